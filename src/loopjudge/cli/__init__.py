@@ -1,0 +1,16 @@
+"""The command line: argument parsing only."""
+
+import sys
+
+
+def main() -> None:
+    # The hook runs around every tool call, so it skips the slower parser, whose exit status 2 on
+    # a usage error would also block the tool.
+    if sys.argv[1:2] == ["hook"]:
+        from loopjudge.cli.hook import run_hook
+
+        sys.exit(run_hook(sys.argv[2:]))
+
+    from loopjudge.cli.app import run
+
+    run(sys.argv[1:])

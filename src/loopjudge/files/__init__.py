@@ -1,0 +1,1 @@
+"""Opening files as people save them: compression, encodings, JSON and tables."""

@@ -1,0 +1,35 @@
+"""What a judge is given, and what a judge is."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Protocol
+
+from loopjudge.trace import Step
+from loopjudge.verdict import Episode, Verdict
+
+
+@dataclass(frozen=True)
+class Case:
+    """A snapshot of a run. It can be pickled, and later steps do not alter it."""
+
+    task: str
+    """The first request; live, the current one."""
+    step_count: int
+    steps: Mapping[int, Step]
+    """By number, in order. A finished run has them all. A live one has the latest steps and the
+    first cycles of open episodes, with long texts shortened."""
+    episodes: list[Episode]
+    """What the screen found, as the rules read it. Those not below the threshold are nominated."""
+    live: bool = False
+    run_id: str = ""
+
+    @property
+    def nominated(self) -> list[Episode]:
+        return [episode for episode in self.episodes if not episode.below_threshold]
+
+
+class Judge(Protocol):
+    name: str
+
+    def judge(self, case: Case) -> Verdict:
+        """Raises JudgeError when there is no verdict to give."""

@@ -1,0 +1,29 @@
+import os
+import subprocess
+import sys
+
+import pytest
+
+
+@pytest.fixture(autouse=True)
+def isolated_settings(tmp_path_factory, monkeypatch):
+    """No test sees the developer's own settings or cache."""
+    for name in [name for name in os.environ if name.startswith("LOOPJUDGE_")]:
+        monkeypatch.delenv(name)
+    monkeypatch.setenv("LOOPJUDGE_HOME", str(tmp_path_factory.mktemp("home")))
+
+
+@pytest.fixture
+def cli():
+    """Run the real command in a process of its own."""
+
+    def run(*args, env=None, **options):
+        return subprocess.run(
+            [sys.executable, "-m", "loopjudge", *map(str, args)],
+            capture_output=True,
+            encoding="utf-8",
+            env=os.environ | (env or {}),
+            **{"timeout": 300} | options,
+        )
+
+    return run
