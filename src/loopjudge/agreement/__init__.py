@@ -1,0 +1,1 @@
+"""Verdicts against labels: reading label sheets, matching runs, and the statistics."""
