@@ -1,0 +1,1 @@
+"""What people read: terminal reports and self-contained HTML pages."""

@@ -1,0 +1,109 @@
+"""An episode's cycles side by side, with what differs from an earlier cycle marked."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from markupsafe import Markup
+
+from loopjudge.report.pages import render_page
+from loopjudge.report.pieces import Piece, compared, shortened
+from loopjudge.report.wording import call_text, missing_result, result_text, step_span, tool_name
+from loopjudge.trace import Step, Trace
+from loopjudge.verdict import Cycle, Episode
+
+_FIRST_CYCLES = 4
+_LAST_CYCLES = 1
+_STEPS_A_CYCLE = 8
+_TEXT_LIMIT = 500
+
+
+@dataclass(frozen=True)
+class Side:
+    """A call or a result, set against that of the earlier step `other`."""
+
+    pieces: list[Piece]
+    other: int | None = None
+    same: bool = False
+
+
+@dataclass(frozen=True)
+class Cell:
+    number: int
+    tool: str
+    failed: bool
+    call: Side
+    result: Side | None
+
+
+@dataclass(frozen=True)
+class Column:
+    number: int
+    span: str
+    cells: list[Cell]
+    steps_left_out: int
+
+
+def cycles_html(trace: Trace, episode: Episode, *, link_steps: bool = False) -> Markup:
+    """With `link_steps`, step n links to `#step-n`."""
+    columns = compare_cycles(trace, episode)
+    if not columns:
+        return Markup()
+    context = {"columns": columns, "cycle_count": episode.cycle_count, "link_steps": link_steps}
+    return Markup(render_page("cycles.html.j2", **context))
+
+
+def compare_cycles(trace: Trace, episode: Episode) -> list[Column]:
+    """The first cycles and the last. Steps that the trace does not have are left out."""
+    columns = []
+    earlier: list[list[int]] = []
+    for number, cycle in _chosen_cycles(episode):
+        steps = range(max(cycle.start_step, 1), min(cycle.end_step, len(trace.steps)) + 1)
+        shown = list(steps)
+        del shown[_STEPS_A_CYCLE - 1 : -1]  # the last step holds the feedback, so it stays
+        if shown:
+            cells = [_cell(trace, step, place, earlier) for place, step in enumerate(shown)]
+            span = step_span(cycle.start_step, cycle.end_step)
+            columns.append(Column(number, span, cells, len(steps) - len(shown)))
+            earlier.append(shown)
+    return columns
+
+
+def _chosen_cycles(episode: Episode) -> list[tuple[int, Cycle]]:
+    cycles = episode.cycles
+    # A very long episode does not keep its middle cycles, so the last ones count from the end.
+    last = cycles[_FIRST_CYCLES:][-_LAST_CYCLES:]
+    return [
+        *enumerate(cycles[:_FIRST_CYCLES], start=1),
+        *enumerate(last, start=episode.cycle_count - len(last) + 1),
+    ]
+
+
+def _cell(trace: Trace, number: int, place: int, earlier: list[list[int]]) -> Cell:
+    step = trace.steps[number - 1]
+    # Steps of the same tool, best match first: the latest cycle, and the nearest place in it.
+    peers = {
+        other: trace.steps[other - 1]
+        for cycle in reversed(earlier)
+        for _, other in sorted(enumerate(cycle), key=lambda found: abs(found[0] - place))
+        if trace.steps[other - 1].tool == step.tool
+    }
+    call = _side(step, peers, call_text)
+    if call.other is not None:
+        peers = {call.other: peers[call.other]} | peers
+    result: Side | None = None
+    if result_text(step):
+        result = _side(step, peers, result_text)
+    elif step.tool is not None:
+        result = Side([("note", missing_result(step))])
+    return Cell(number, tool_name(step), bool(step.error), call, result)
+
+
+def _side(step: Step, peers: dict[int, Step], text_of: Callable[[Step], str]) -> Side:
+    text = text_of(step)
+    texts = {number: text_of(peer) for number, peer in peers.items()}
+    if twins := [number for number, other in texts.items() if other == text]:
+        return Side(shortened(text, _TEXT_LIMIT), min(twins), same=True)
+    if not texts:
+        return Side(shortened(text, _TEXT_LIMIT))
+    nearest = next(iter(texts))
+    return Side(compared(texts[nearest], text, _TEXT_LIMIT), nearest)

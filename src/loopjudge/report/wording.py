@@ -1,0 +1,71 @@
+"""How steps and figures are put into words, in the terminal and on pages alike."""
+
+import json
+import re
+from typing import Any
+
+from loopjudge.trace import Step
+from loopjudge.verdict import Waste
+
+CHANGE_WORDS = {"changed": "changed", "unchanged": "unchanged", "not_visible": "not visible"}
+ENDING_WORDS = {
+    "ongoing": "still going when the run ended",
+    "recovered": "the agent recovered",
+    "moved_on": "the agent moved on",
+    "new_task": "a new task began",
+}
+
+_COLOUR_CODE = re.compile(r"\x1b\[[0-9;]{0,24}[mK]")
+
+
+def tool_name(step: Step) -> str:
+    return "(no call)" if step.tool is None else step.tool
+
+
+def call_text(step: Step) -> str:
+    """The arguments as a person would write them, or what was said in a turn with no call."""
+    if step.tool is None:
+        return step.reasoning
+    if not isinstance(step.args, dict):
+        return "" if step.args is None else _value_text(step.args)
+    if len(step.args) == 1 and isinstance(only := next(iter(step.args.values())), str):
+        return only
+    return "\n".join(f"{name}: {_value_text(value)}" for name, value in step.args.items())
+
+
+def result_text(step: Step) -> str:
+    return _COLOUR_CODE.sub("", step.result or "").strip("\r\n")
+
+
+def missing_result(step: Step) -> str:
+    """What to say where `result_text` is empty."""
+    return "not recorded" if step.result is None else "empty"
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def step_span(first: int, last: int) -> str:
+    return f"step {first}" if first == last else f"steps {first}-{last}"
+
+
+def dollars(amount: float) -> str:
+    return f"${amount:,.2f}" if amount >= 0.1 or amount == 0 else f"${amount:.4f}"
+
+
+def duration(seconds: float) -> str:
+    if seconds < 90:
+        return f"{seconds:.0f} s"
+    return f"{seconds / 60:.0f} min" if seconds < 5400 else f"{seconds / 3600:.1f} h"
+
+
+def waste_text(waste: Waste) -> str:
+    parts = [counted(waste.steps, "step"), f"{waste.tokens:,} tokens ({waste.tokens_basis})"]
+    if waste.cost is not None:
+        parts.append(f"{dollars(waste.cost)} ({waste.cost_basis})")
+    return ", ".join(parts)
+
+
+def _value_text(value: Any) -> str:
+    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False, default=str)
