@@ -7,12 +7,17 @@ from markupsafe import Markup
 
 from loopjudge.report.pages import render_page
 from loopjudge.report.pieces import Piece, compared, shortened
-from loopjudge.report.wording import call_text, missing_result, result_text, step_span, tool_name
+from loopjudge.report.wording import (
+    call_text,
+    first_and_last_cycles,
+    missing_result,
+    result_text,
+    step_span,
+    tool_name,
+)
 from loopjudge.trace import Step, Trace
-from loopjudge.verdict import Cycle, Episode
+from loopjudge.verdict import Episode
 
-_FIRST_CYCLES = 4
-_LAST_CYCLES = 1
 _STEPS_A_CYCLE = 8
 _TEXT_LIMIT = 500
 
@@ -56,7 +61,7 @@ def compare_cycles(trace: Trace, episode: Episode) -> list[Column]:
     """The first cycles and the last. Steps that the trace does not have are left out."""
     columns = []
     earlier: list[list[int]] = []
-    for number, cycle in _chosen_cycles(episode):
+    for number, cycle in first_and_last_cycles(episode):
         steps = range(max(cycle.start_step, 1), min(cycle.end_step, len(trace.steps)) + 1)
         shown = list(steps)
         del shown[_STEPS_A_CYCLE - 1 : -1]  # the last step holds the feedback, so it stays
@@ -66,16 +71,6 @@ def compare_cycles(trace: Trace, episode: Episode) -> list[Column]:
             columns.append(Column(number, span, cells, len(steps) - len(shown)))
             earlier.append(shown)
     return columns
-
-
-def _chosen_cycles(episode: Episode) -> list[tuple[int, Cycle]]:
-    cycles = episode.cycles
-    # A very long episode does not keep its middle cycles, so the last ones count from the end.
-    last = cycles[_FIRST_CYCLES:][-_LAST_CYCLES:]
-    return [
-        *enumerate(cycles[:_FIRST_CYCLES], start=1),
-        *enumerate(last, start=episode.cycle_count - len(last) + 1),
-    ]
 
 
 def _cell(trace: Trace, number: int, place: int, earlier: list[list[int]]) -> Cell:

@@ -5,9 +5,11 @@ import os.path
 import re
 from typing import Literal
 
-Piece = tuple[Literal["plain", "added", "removed", "note"], str]
+Piece = tuple[Literal["plain", "added", "removed", "note", "step"], str]
 
 _TOKEN = re.compile(r"\w+|\s+|.")
+_CITATION = re.compile(r"(\bsteps? \d{1,7}(?:(?:, |,? and | to |[-–])\d{1,7}){0,20}\b)", re.I)
+_NUMBER = re.compile(r"([0-9]+)")
 _CONTEXT = 100
 _LONGEST_WORD = 20
 _LONGEST_REMOVAL = 60
@@ -34,6 +36,16 @@ def compared(old: str, new: str, limit: int) -> list[Piece]:
         return pieces
     pieces += _word_changes(old_middle[: 2 * limit], new_middle)
     return pieces + shortened(new[len(new) - end :], _CONTEXT)
+
+
+def with_step_links(text: str, step_count: int) -> list[Piece]:
+    """A judge's prose, with each step that it cites, and that exists, as a piece of its own."""
+    pieces: list[Piece] = []
+    for place, part in enumerate(_CITATION.split(text)):
+        for word in _NUMBER.split(part) if place % 2 else [part]:
+            cited = place % 2 and word.isdecimal() and 1 <= int(word) <= step_count
+            pieces.append(("step", str(int(word))) if cited else ("plain", word))
+    return pieces
 
 
 def _shared_start(old: str, new: str) -> int:

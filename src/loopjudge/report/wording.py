@@ -5,7 +5,7 @@ import re
 from typing import Any
 
 from loopjudge.trace import Step
-from loopjudge.verdict import Waste
+from loopjudge.verdict import Cycle, Episode, Row, Waste
 
 CHANGE_WORDS = {"changed": "changed", "unchanged": "unchanged", "not_visible": "not visible"}
 ENDING_WORDS = {
@@ -15,6 +15,7 @@ ENDING_WORDS = {
     "new_task": "a new task began",
 }
 
+_FIRST_CYCLES = 4
 _COLOUR_CODE = re.compile(r"\x1b\[[0-9;]{0,24}[mK]")
 
 
@@ -50,6 +51,11 @@ def step_span(first: int, last: int) -> str:
     return f"step {first}" if first == last else f"steps {first}-{last}"
 
 
+def step_list(steps: list[int], limit: int = 6) -> str:
+    more = f" and {len(steps) - limit} more" if len(steps) > limit else ""
+    return f"step{'s' * (len(steps) > 1)} {', '.join(map(str, steps[:limit]))}{more}"
+
+
 def dollars(amount: float) -> str:
     return f"${amount:,.2f}" if amount >= 0.1 or amount == 0 else f"${amount:.4f}"
 
@@ -65,6 +71,39 @@ def waste_text(waste: Waste) -> str:
     if waste.cost is not None:
         parts.append(f"{dollars(waste.cost)} ({waste.cost_basis})")
     return ", ".join(parts)
+
+
+def run_size(row: Row) -> str:
+    parts = [
+        counted(row.steps, "step"),
+        row.run_seconds and duration(row.run_seconds),
+        row.run_tokens and counted(row.run_tokens, "token"),
+        row.run_cost and dollars(row.run_cost),
+        row.run_ending and f"ending: {row.run_ending.replace('_', ' ')}",
+    ]
+    return ", ".join(str(part) for part in parts if part)
+
+
+def judged_by(row: Row) -> str:
+    text = f"confidence {row.confidence or 0:.2f}, judge: {row.judge}"
+    if row.cached:
+        return f"{text} (cached)"
+    if row.judge_cost is None:
+        return f"{text} (cost unknown)"
+    return f"{text} ({dollars(row.judge_cost)})" if row.judge_cost else text
+
+
+def episode_extent(episode: Episode) -> str:
+    span = step_span(episode.start_step, episode.end_step)
+    over = f" over {duration(episode.elapsed_seconds)}" if episode.elapsed_seconds else ""
+    return f"{span}: {counted(episode.cycle_count, 'cycle')}{over}"
+
+
+def first_and_last_cycles(episode: Episode) -> list[tuple[int, Cycle]]:
+    """The cycles worth showing, with their numbers."""
+    first, rest = episode.cycles[:_FIRST_CYCLES], episode.cycles[_FIRST_CYCLES:]
+    # A very long episode does not keep its middle cycles, so the last is numbered by the count.
+    return [*enumerate(first, start=1), *enumerate(rest[-1:], start=episode.cycle_count)]
 
 
 def _value_text(value: Any) -> str:

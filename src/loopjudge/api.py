@@ -1,0 +1,53 @@
+"""`loopjudge.audit`: judging finished runs from Python."""
+
+import logging
+import os
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from typing import Any
+
+from loopjudge.config import Settings, load_settings
+from loopjudge.readers import Skipped, Unreadable, read_runs, read_value
+from loopjudge.report.runs import Intake, audit_runs
+from loopjudge.trace import Trace
+from loopjudge.verdict import Row
+
+_log = logging.getLogger("loopjudge")
+
+
+def audit(
+    messages_or_path: Any,
+    *,
+    model: str | None = None,
+    settings: Settings | None = None,
+    **overrides: Any,
+) -> list[Row]:
+    """Judge finished runs, and return a row for each, as `loopjudge audit --json` prints them.
+
+    `messages_or_path` is a file or a folder, a list of those, a `Trace`, a list of those, or a run
+    in memory in any supported format, such as a list of chat messages. Other keywords are settings.
+    Without `settings`, loopjudge.toml and the environment are read too.
+
+    Raises a LoopjudgeError for bad settings, a rejected key, a named file that cannot be read, or
+    no runs. A run that gets no verdict has `label` None, and `error` says why.
+    """
+    chosen = _settings(settings, overrides | {"model": model})
+    runs = Intake(_log.warning, strict=True).runs(_read(messages_or_path))
+    return [run.row for run in audit_runs(runs, chosen)]
+
+
+def _read(given: Any) -> Iterable[Trace | Unreadable | Skipped]:
+    # Iterators are taken too, for Path.glob.
+    items = list(given) if isinstance(given, list | tuple | Iterator) else [given]
+    if all(isinstance(item, Trace) for item in items):
+        return items
+    if all(isinstance(item, str | os.PathLike) for item in items):
+        return read_runs([Path(item) for item in items])
+    return read_value(items if isinstance(given, tuple | Iterator) else given)
+
+
+def _settings(settings: Settings | None, overrides: dict[str, Any]) -> Settings:
+    if settings is None:
+        return load_settings(**overrides)
+    given = {key: value for key, value in overrides.items() if value is not None}
+    return Settings.parse(settings.model_dump(exclude_unset=True) | given)

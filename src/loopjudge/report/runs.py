@@ -1,0 +1,60 @@
+"""Reading runs for a report, and giving each its row."""
+
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, field
+
+from loopjudge.config import Settings
+from loopjudge.errors import InputError
+from loopjudge.guard.replay import Replay, replay
+from loopjudge.judge.engine import judge_trace, make_judge
+from loopjudge.readers import Skipped, Unreadable
+from loopjudge.trace import Trace
+from loopjudge.verdict import Row
+
+
+@dataclass(frozen=True)
+class Audited:
+    row: Row
+    trace: Trace | None
+    """None for a run that could not be read."""
+    replay: Replay | None = None
+
+
+@dataclass
+class Intake:
+    """Passes runs on, and tells of the files that gave none."""
+
+    tell: Callable[[str], None]
+    strict: bool = False
+    """Whether a named file that cannot be read is raised, or only told and counted."""
+    failed_files: int = field(default=0, init=False)
+
+    def runs(self, found: Iterable[Trace | Unreadable | Skipped]) -> Iterator[Trace | Unreadable]:
+        empty = True
+        for item in found:
+            if isinstance(item, Skipped):
+                self.tell(f"skipped {item.source}: {item.reason}")
+            elif isinstance(item, Unreadable) and item.fatal:
+                if self.strict:
+                    raise InputError(item.error)
+                self.failed_files += 1
+                self.tell(item.error)
+            else:
+                empty = False
+                yield item
+        if empty and not self.failed_files:
+            raise InputError("no runs found")
+
+
+def audit_runs(
+    runs: Iterable[Trace | Unreadable], settings: Settings, *, with_replay: bool = False
+) -> Iterator[Audited]:
+    judge = make_judge(settings)
+    for run in runs:
+        if isinstance(run, Unreadable):
+            yield Audited(
+                Row(id=run.id, source=run.source, error=run.error, judge=judge.name), None
+            )
+        else:
+            row = judge_trace(run, judge, settings)
+            yield Audited(row, run, replay(run, settings) if with_replay and run.steps else None)
