@@ -1,0 +1,139 @@
+"""Tables in any usual container, recognised by content and read a row at a time."""
+
+import io
+import re
+from collections import Counter
+from collections.abc import Iterator
+from itertools import chain, islice
+from pathlib import Path
+from typing import Any
+
+from loopjudge.errors import InputError
+from loopjudge.files.archives import is_workbook, open_zip, workbook_rows
+from loopjudge.files.delimited import delimited_rows
+from loopjudge.files.json_stream import ROW_KEYS, json_records
+from loopjudge.files.parquet import parquet_rows
+from loopjudge.files.record import Record
+from loopjudge.files.streams import BLOCK, naming, open_bytes, was_cut
+from loopjudge.files.text import NotTextError, decode
+from loopjudge.files.window import TextWindow, plain_newlines
+
+ZIP_MAGIC = b"PK\x03\x04"
+_PARQUET_MAGIC = b"PAR1"
+_OLD_EXCEL_MAGIC = b"\xd0\xcf\x11\xe0"
+_HEADER_WITHIN = 30
+_JSON_START = re.compile(
+    r"""[\s\ufeff]*+(?P<comments>(?:(?:\#|//)[^\n]*+\s*+)*+)(?:\{\s*+(?:["'}]|\Z)|\[\s*+(?:[\[\]{"]|\Z))"""
+)
+
+
+def is_binary_table(stream: "io.BufferedReader[Any]") -> bool:
+    return stream.peek(4)[:4] in (ZIP_MAGIC, _PARQUET_MAGIC, _OLD_EXCEL_MAGIC)
+
+
+def text_window(stream: "io.BufferedReader[Any]") -> TextWindow:
+    window = TextWindow(plain_newlines(decode(stream)))
+    window.fill(BLOCK // 4)
+    return window
+
+
+def holds_json(window: TextWindow) -> bool:
+    """Whether JSON comes next. If so, comment lines before it are passed over."""
+    if not window.text[window.position : window.position + BLOCK // 4].strip():
+        window.skip_space()
+    if start := _JSON_START.match(window.text, window.position):
+        window.take(start.end("comments"))
+    return start is not None
+
+
+def _sheet_rows(stream: "io.BufferedReader[Any]") -> Iterator[list[str]]:
+    if stream.peek(4).startswith(_OLD_EXCEL_MAGIC):
+        raise NotTextError("an old or password-protected Office file: save it as .xlsx or CSV")
+    if stream.peek(4).startswith(_PARQUET_MAGIC):
+        raise InputError("a Parquet file, where CSV or a workbook was expected")
+    with open_zip(stream) as archive:
+        if not is_workbook(archive):
+            raise NotTextError("a zip archive that is not an Excel workbook: unpack it first")
+        yield from workbook_rows(archive)
+
+
+def _filled(row: list[str]) -> int:
+    return sum(bool(cell.strip()) for cell in row)
+
+
+def _under_header(rows: Iterator[list[str]]) -> Iterator[Record]:
+    """Title lines above the header are narrower than the table, which tells them from it."""
+    numbered = ((number, row) for number, row in enumerate(rows, 1) if _filled(row))
+    head: list[tuple[int, list[str]]] = []
+    for number, row in islice(numbered, _HEADER_WITHIN):
+        head.append((number, row))
+        if sum(map(len, row)) > BLOCK:
+            break
+    if not head:
+        return
+    widths = [_filled(row) for _, row in head]
+    usual = max(Counter(widths).items(), key=lambda pair: (pair[0] > 1, pair[1], pair[0]))[0]
+    # A header may lack one name: pandas leaves its index column without.
+    start = next(
+        index
+        for index, (_, row) in enumerate(head)
+        if widths[index] >= usual or (widths[index] == usual - 1 > 1 and not row[0].strip())
+    )
+    names = [name.strip() for name in head[start][1]]
+    if twice := [name for name, count in Counter(names).items() if name and count > 1]:
+        raise InputError(f"row {head[start][0]}: two columns are named '{twice[0][:80]}'")
+    for number, row in chain(head[start + 1 :], numbered):
+        if _filled(row[len(names) :]):
+            fault = f"row {number}: {len(row)} cells under a header of {len(names)}"
+            yield Record(None, f"row {number}", fault=f"{fault}; is a quote missing?")
+        elif [cell.strip() for cell in row] != names:  # joined files repeat the header
+            cells = zip(names, chain(row, [""] * len(names)), strict=False)
+            yield Record({name: cell for name, cell in cells if name}, f"row {number}")
+
+
+def binary_records(stream: "io.BufferedReader[Any]") -> Iterator[Record]:
+    if stream.peek(4).startswith(_PARQUET_MAGIC):
+        return (Record(row, f"row {n}") for n, row in enumerate(parquet_rows(stream), 1))
+    return _under_header(_sheet_rows(stream))
+
+
+def text_records(window: TextWindow) -> Iterator[Record]:
+    return json_records(window) if holds_json(window) else _under_header(delimited_rows(window))
+
+
+def wrapped_rows(document: Any) -> list[Any] | None:
+    """The rows of a document such as {"results": [...]}."""
+    for key in ROW_KEYS if isinstance(document, dict) else ():
+        rows = document.get(key)
+        if isinstance(rows, list) and rows and isinstance(rows[0], dict | list):
+            return rows
+    return None
+
+
+def read_cells(path: Path) -> Iterator[list[str]]:
+    """The rows of a CSV or TSV file or a workbook as they stand, titles and blanks included."""
+    with naming(path), open_bytes(path) as stream:
+        if is_binary_table(stream):
+            yield from _sheet_rows(stream)
+        else:
+            yield from delimited_rows(text_window(stream))
+        if was_cut(stream):
+            raise InputError("the compressed file is cut short")
+
+
+def read_records(path: Path) -> Iterator[dict[str, Any]]:
+    """The rows of a JSONL, JSON, CSV, Excel or Parquet table, by column name."""
+    with naming(path), open_bytes(path) as stream:
+        binary = is_binary_table(stream)
+        records = binary_records(stream) if binary else text_records(text_window(stream))
+        head = list(islice(records, 2))
+        if len(head) == 1 and (rows := wrapped_rows(head[0].value)) and "id" not in head[0].value:
+            head = [Record(row, f"row {number}") for number, row in enumerate(rows, 1)]
+        for record in chain(head, records):
+            if record.fault:
+                raise InputError(record.fault)
+            if not isinstance(record.value, dict):
+                raise InputError(f"{record.place}: expected an object with named columns")
+            yield record.value
+        if was_cut(stream):
+            raise InputError("the compressed file is cut short")

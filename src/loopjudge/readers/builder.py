@@ -1,0 +1,156 @@
+"""Turns a run's events, in order, into numbered steps. Every format is read through this."""
+
+import re
+from collections import deque
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+from loopjudge.files.json_text import encodable, plain
+from loopjudge.files.limits import MAX_RECORDS, too_many_records
+from loopjudge.readers.values import Json, seconds
+from loopjudge.safe_text import excerpt
+from loopjudge.trace import Message, MessageKind, RunEnding, Step, Trace
+
+_RANDOM_ID = re.compile(r"(?=[A-Za-z]{0,40}\d)[A-Za-z0-9]{10}")
+
+
+class Call(NamedTuple):
+    tool: str
+    args: Any
+    id: str = ""
+
+
+class RunBuilder:
+    def __init__(self, task: str = "") -> None:
+        self.task = task
+        self.ending: RunEnding | None = None
+        self.warnings: list[str] = []
+        self._steps: list[Json] = []
+        self._heard: list[Message] = []
+        self._turn: list[Json] = []
+        self._turn_id = ""
+        self._turn_start = 0
+        self._waiting: dict[str, deque[Json]] = {}
+        self._unanswered: deque[Json] = deque()
+        self._calls: dict[str, Json] = {}
+        self._repeated: list[tuple[str, Json]] = []
+        self._opening_ids: set[str] = set()
+        self._ids_are_reused = False
+
+    @property
+    def started(self) -> bool:
+        return bool(self._steps)
+
+    def warn(self, warning: str) -> None:
+        if len(self.warnings) < 10 and warning not in self.warnings:
+            self.warnings.append(warning)
+
+    def hear(self, text: str | None, kind: MessageKind = "user") -> None:
+        """What the user says before the first step is the task."""
+        if not text and kind != "summary":
+            return
+        if kind in ("user", "request") and not (self._steps and self.task):
+            self.task = f"{self.task}\n\n{text}" if self.task else text or ""
+        else:
+            self._heard.append(Message(kind, encodable(text or "")))
+
+    def turn(
+        self,
+        text: str,
+        calls: Sequence[Call] = (),
+        *,
+        time: Any = None,
+        tokens: int | None = None,
+        cost: float | None = None,
+        turn_id: str = "",
+    ) -> None:
+        """One answer of the model, or a further piece of the one that had this `turn_id`."""
+        moment = self._seconds(time)
+        if not turn_id or turn_id != self._turn_id:
+            self._turn_start, self._turn_id = len(self._steps) + 1, turn_id
+            self._turn = [self._add(reasoning="")]
+            self._unanswered.clear()
+        opening = self._turn[0]
+        if text:
+            said = opening["reasoning"]
+            opening["reasoning"] = f"{said}\n\n{text}" if said else text
+        opening["time"] = opening.get("time") if "tool" in opening else moment
+        self.spend(tokens, cost)
+        for call in calls:
+            if "tool" in opening:
+                self._turn.append(self._add(group=f"turn-{self._turn_start}"))
+                opening["group"] = self._turn[-1]["group"]
+            self._turn[-1].update(tool=encodable(call.tool), args=plain(call.args), time=moment)
+            self._expect_result(call.id, self._turn[-1])
+
+    def spend(self, tokens: int | None, cost: float | None = None) -> None:
+        """Set what the latest turn used."""
+        if self._turn and tokens is not None:
+            self._turn[0]["tokens"] = tokens
+        if self._turn and cost is not None:
+            self._turn[0]["cost"] = cost
+
+    def result(
+        self, text: str | None, call_id: str = "", *, error: bool | None = None, time: Any = None
+    ) -> None:
+        """Feedback for the call with this id, else for the latest turn's first call without any."""
+        step = self._step_for_result(call_id)
+        if step is None:
+            self.warn("a tool result that answers no call was left out")
+            return
+        step.update(result=None if text is None else encodable(text), error=error)
+        if (moment := self._seconds(time)) is not None:
+            step["time"] = moment
+
+    def build(self) -> Trace:
+        # Some servers number calls from 0 in every turn, and then a repeated id means nothing.
+        for call_id, step in () if self._ids_are_reused else self._repeated:
+            if len(self._opening_ids) > 1 or _RANDOM_ID.search(call_id):
+                step["replayed"] = True
+        for step in self._steps:
+            step["reasoning"] = encodable(step.get("reasoning", "")).strip()
+        steps = [Step(**step) for step in self._steps]
+        task = encodable(self.task).strip()
+        return Trace(steps, task, ending=self.ending, warnings=self.warnings)
+
+    def _seconds(self, time: Any) -> float | None:
+        moment = seconds(time)
+        if moment is None and isinstance(time, str) and time and not self.warnings:
+            self.warn(f"the time '{excerpt(time, 40)}' is ambiguous or no date; use ISO 8601")
+        return moment
+
+    def _add(self, **fields: Any) -> Json:
+        if len(self._steps) >= MAX_RECORDS:
+            raise too_many_records()
+        self._steps.append(fields | {"heard": tuple(self._heard)})
+        self._heard.clear()
+        return self._steps[-1]
+
+    def _expect_result(self, call_id: str, step: Json) -> None:
+        self._unanswered.append(step)
+        if not call_id:
+            return
+        if step is self._turn[0]:
+            self._opening_ids.add(call_id)
+        earlier = self._calls.get(call_id)
+        if earlier and (earlier["tool"], earlier["args"]) != (step["tool"], step["args"]):
+            self._ids_are_reused = True
+        elif earlier and step.get("reasoning", "") in ("", earlier.get("reasoning")):
+            self._repeated.append((call_id, step))
+        if not (earlier and earlier.get("group") and earlier["group"] == step.get("group")):
+            self._waiting[call_id] = deque()
+        self._waiting[call_id].append(step)
+        self._calls[call_id] = step
+
+    def _step_for_result(self, call_id: str) -> Json | None:
+        if waiting := self._waiting.get(call_id):
+            return waiting.popleft()
+        while self._unanswered and "result" in self._unanswered[0]:
+            self._unanswered.popleft()
+        if (call := self._calls.get(call_id)) and not self._unanswered:
+            return self._add(tool=call["tool"], args=call["args"], replayed=True)
+        if self._unanswered:
+            return self._unanswered.popleft()
+        # Feedback to a turn that made no call: the harness could not parse it.
+        silent = len(self._turn) == 1 and not {"tool", "result"} & self._turn[0].keys()
+        return self._turn[0] if silent and not call_id else None

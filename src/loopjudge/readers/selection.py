@@ -1,0 +1,113 @@
+"""Which rows of an eval table to read, what to call them, and which columns to keep."""
+
+from dataclasses import dataclass
+from functools import lru_cache
+from pathlib import Path
+from typing import Any
+
+from loopjudge.errors import InputError, UsageError
+from loopjudge.files.json_text import encodable, plain
+from loopjudge.files.streams import naming
+from loopjudge.files.tables import read_records
+from loopjudge.readers.columns import MISSING, cell
+from loopjudge.readers.filters import parse_filter
+from loopjudge.readers.values import Json, identifier
+
+ID_SEPARATOR = "/"
+_OUTCOME_KEYS = ("id", "run_id", "instance_id", "task_id")
+
+
+@dataclass(frozen=True)
+class TableOptions:
+    trace_column: str | None = None
+    id_columns: tuple[str, ...] = ()
+    where: str | None = None
+    outcomes: Path | None = None
+    carry: tuple[str, ...] = ()
+
+
+def column_list(*rows: Any) -> str:
+    names = list(dict.fromkeys(str(name)[:40] for row in rows for name in row))
+    return ", ".join(names[:20]) + (", ..." if len(names) > 20 else "") or "none"
+
+
+def _key(row: Any, columns: tuple[str, ...]) -> str:
+    """Empty unless the row has every one of the columns."""
+    parts = [
+        identifier(plain(value)).strip() if (value := cell(row, c)) is not MISSING else ""
+        for c in columns
+    ]
+    return encodable(ID_SEPARATOR.join(parts)) if all(parts) else ""
+
+
+@dataclass(frozen=True)
+class _Outcomes:
+    key_columns: tuple[str, ...]
+    rows: dict[str, Json]
+    columns: Json
+
+
+@lru_cache(maxsize=1)
+def _load_outcomes(path: Path, id_columns: tuple[str, ...], _version: object) -> _Outcomes:
+    """Cached, because a job opens its many trace files one by one."""
+    records = list(read_records(path))
+    if not records or not records[0]:
+        raise InputError(f"{path}: the outcomes file has no rows")
+    columns = {name: None for record in records for name in record}
+    candidates = [id_columns, *((name,) for name in (*_OUTCOME_KEYS, next(iter(columns))))]
+    key_columns = next(
+        names for names in candidates if names and all(cell(columns, n) is None for n in names)
+    )
+    rows: dict[str, Json] = {}
+    for record in records:
+        if (key := _key(record, key_columns)) and rows.setdefault(key, record) != record:
+            raise InputError(
+                f"{path}: two rows have {ID_SEPARATOR.join(key_columns)} '{key}'; "
+                "name the columns that tell them apart with --id-column"
+            )
+    return _Outcomes(key_columns, rows, columns)
+
+
+class Selection:
+    """TableOptions, ready to apply to rows."""
+
+    def __init__(self, options: TableOptions) -> None:
+        self.options = options
+        self.filter = parse_filter(options.where) if options.where else None
+        self.wanted = (*(self.filter.columns if self.filter else ()), *options.carry)
+        self._outcomes = None
+        if options.outcomes:
+            path = Path(options.outcomes)
+            with naming(path):
+                status = path.stat()
+            version = status.st_ino, status.st_mtime_ns, status.st_size
+            self._outcomes = _load_outcomes(path, tuple(options.id_columns), version)
+
+    def own_id(self, row: Any) -> str:
+        return _key(row, tuple(self.options.id_columns) or ("id",))
+
+    def outcome(self, row: Any, *ids: str) -> Json | None:
+        """The run's row in the outcomes file. Empty when there is no such file."""
+        if self._outcomes is None:
+            return {}
+        keys = (_key(row, self._outcomes.key_columns), *ids)
+        return next((self._outcomes.rows[key] for key in keys if key in self._outcomes.rows), None)
+
+    def has(self, row: Any, column: str) -> bool:
+        listed = self._outcomes.columns if self._outcomes else {}
+        in_outcomes = any(cell(listed, name) is None for name in (column, column.split(".")[0]))
+        return in_outcomes or cell(row, column) is not MISSING
+
+    def unknown_column(self, column: str, place: object, row: Any) -> UsageError:
+        known = column_list(row, self._outcomes.columns if self._outcomes else ())
+        return UsageError(f"{place}: there is no column '{column}' (columns: {known})")
+
+    def matches(self, row: Any, outcome: Json) -> bool:
+        return not self.filter or self.filter.matches(lambda name: _value(name, outcome, row))
+
+    def carried(self, row: Any, outcome: Json) -> Json:
+        return {name: plain(_value(name, outcome, row)) for name in self.options.carry}
+
+
+def _value(column: str, *rows: Any) -> Any:
+    return next((value for row in rows if (value := cell(row, column)) is not MISSING), None)
