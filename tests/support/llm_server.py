@@ -63,7 +63,8 @@ def answer(label="doom_loop", confidence=0.9, *, others=(), focus=None, **fields
         content = {
             "candidates": {letter: reading(label, confidence, **fields) for letter in letters},
             "other_episodes": list(others),
-            "focus": focus or {"evidence": "", "step": None, "status": "on_task"},
+            "focus": {"evidence": "", "status": "on_task", "confidence_percent": 80}
+            | (focus or {}),
             "summary": "The scripted summary.",
             "confidence_percent": round(confidence * 100),
         }

@@ -1,12 +1,18 @@
 """Settings of the LLM judge and its cache."""
 
-from pydantic import BaseModel, Field
+from typing import Literal
+
+from pydantic import BaseModel, Field, field_validator
+
+Mode = Literal["json_schema", "tools", "json", "md_json"]
 
 
 class JudgeSettings(BaseModel):
     model: str | None = Field(None, description="Any litellm model name. Unset, the rules judge.")
     api_base: str | None = Field(None, description="The model's endpoint.")
-    mode: str | None = Field(None, description="The instructor mode. Unset, chosen by the model.")
+    mode: Mode | None = Field(
+        None, description="How structured output is asked for. Unset, by what the model supports."
+    )
     prompt: str | None = Field(
         None, description="A prompt file to use in place of the bundled one."
     )
@@ -16,7 +22,20 @@ class JudgeSettings(BaseModel):
     judge_max_cost: float | None = Field(
         None, ge=0, description="Cap on the judge's spending, USD."
     )
+    judge_timeout: float = Field(180, gt=0, description="Seconds to wait for one model request.")
+    judge_retries: int = Field(
+        3, ge=0, le=10, description="Retries after a timeout, a rate limit or a server error."
+    )
+    judge_max_tokens: int | None = Field(
+        None, ge=1, description="A limit on the length of an answer. Unset, the provider's."
+    )
     input_price: float | None = Field(None, ge=0, description="USD for a million input tokens.")
     output_price: float | None = Field(None, ge=0, description="USD for a million output tokens.")
     cache: bool = Field(True, description="Keep the model's answers on disk.")
     refresh: bool = Field(False, description="Ask again, and replace cached answers.")
+
+    @field_validator("mode", mode="before")
+    @classmethod
+    def _spell_mode(cls, mode: object) -> object:
+        """instructor's own docs write its modes in capitals."""
+        return mode.lower().replace("-", "_") if isinstance(mode, str) else mode

@@ -1,0 +1,110 @@
+"""From the model's account of an episode to the Episode. Code has the last word on the facts."""
+
+from typing import Any
+
+from loopjudge.config import Settings
+from loopjudge.judge.case import Case
+from loopjudge.judge.llm.answer import Account
+from loopjudge.judge.llm.recount import cycles_of, threshold_of
+from loopjudge.verdict import LOOP_LABELS, Change, Changes, Cycle, Episode, EpisodeEnding, Label
+
+
+def checked_candidate(
+    account: Account, candidate: Episode, case: Case, settings: Settings, earlier: list[Episode]
+) -> Episode:
+    facts = dict(candidate)
+    # Repetition inside one message has more cycles than steps, so steps cannot recount it.
+    if account.cycles and candidate.start_step < candidate.end_step:
+        facts |= _recounted(account, case, settings, earlier) or {"below_threshold": True}
+    elif facts["detected_step"] is None:
+        present = [c for c in candidate.cycles if {c.start_step, c.end_step} <= case.steps.keys()]
+        threshold = threshold_of(present, case.steps, settings)
+        facts["detected_step"] = candidate.cycles[:threshold][-1].end_step
+    return _episode(account, facts, case)
+
+
+def checked_other(
+    account: Account, episode_id: int, case: Case, settings: Settings, earlier: list[Episode]
+) -> Episode | None:
+    """An episode that the screen missed, or None if it holds no attempt."""
+    facts = _recounted(account, case, settings, earlier)
+    if not facts:
+        return None
+    ending = _ending(account, facts["cycles"][-1], case)
+    return _episode(account, facts | {"id": episode_id, "detectors": [], "ending": ending}, case)
+
+
+def _recounted(
+    account: Account, case: Case, settings: Settings, earlier: list[Episode]
+) -> dict[str, Any]:
+    from loopjudge.judge.measure import measure_cycles
+
+    cycles = cycles_of(account.cycles, case.steps, settings) if account.cycles else []
+    if not cycles:
+        return {}
+    threshold = threshold_of(cycles, case.steps, settings)
+    facts = measure_cycles(case.steps, cycles)
+    # The run's waste is the sum over its loops, so no step may count in two of them.
+    spans = [range(e.start_step, e.end_step + 1) for e in earlier if e.is_loop]
+    own = [cycle for cycle in cycles[1:] if not any(cycle.end_step in span for span in spans)]
+    if len(own) < len(cycles) - 1:
+        facts["waste"] = measure_cycles(case.steps, [cycles[0], *own])["waste"]
+    return facts | {
+        "below_threshold": len(cycles) < threshold,
+        "detected_step": cycles[:threshold][-1].end_step,
+    }
+
+
+def _ending(account: Account, last: Cycle, case: Case) -> EpisodeEnding:
+    after = case.steps.get(last.end_step + 1)
+    if account.recovered:
+        return "recovered"
+    if after and any(message.kind == "request" for message in after.heard):
+        return "new_task"
+    unfinished_cycle = case.step_count - last.end_step <= last.end_step - last.start_step
+    return "ongoing" if unfinished_cycle else "moved_on"
+
+
+def _episode(account: Account, facts: dict[str, Any], case: Case) -> Episode:
+    changes = {kind: Change(**dict(getattr(account, kind))) for kind in Changes.model_fields}
+    label, caveat = _supported_label(account.label, changes, facts["cycles"], case)
+    is_loop = label in LOOP_LABELS and not facts["below_threshold"]
+    told = {"outcome", "feedback", "stopping_condition", "progress_measure", "advice"}
+    return Episode.model_validate(
+        facts
+        | account.model_dump(include=told)
+        | {
+            "label": label,
+            "confidence": account.confidence_percent / 100,
+            "reason": account.reason + caveat,
+            "changes": changes,
+            "cycles": [_with_knowledge(cycle, account) for cycle in facts["cycles"]],
+            "detected_step": facts["detected_step"] if is_loop else None,
+        }
+    )
+
+
+def _supported_label(
+    label: Label, changes: dict[str, Change], cycles: list[Cycle], case: Case
+) -> tuple[Label, str]:
+    """`doom_loop` claims that nothing relevant changed, and it is what gets calls refused."""
+    if label != "doom_loop":
+        return label, ""
+    for kind, change in changes.items():
+        if change.status != "unchanged":
+            status = change.status.replace("_", " ")
+            return "suspected_loop", f" (Only suspected: the judge found the {kind} {status}.)"
+    calls = [
+        step
+        for number, step in case.steps.items()
+        if cycles[0].start_step <= number <= cycles[-1].end_step
+        if step.tool is not None and not step.refused
+    ]
+    if len(calls) > 1 and all(step.result is None for step in calls):
+        return "suspected_loop", " (Only suspected: the results were not recorded.)"
+    return label, ""
+
+
+def _with_knowledge(cycle: Cycle, account: Account) -> Cycle:
+    known = [entry.fact for entry in account.knew if entry.step < cycle.start_step]
+    return cycle.model_copy(update={"knew": " ".join(known)}) if known else cycle

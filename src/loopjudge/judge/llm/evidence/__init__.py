@@ -1,0 +1,6 @@
+"""The run as the model sees it: masked, fenced, and within a token budget."""
+
+from loopjudge.judge.llm.evidence.render import LETTERS, render_evidence
+from loopjudge.judge.llm.evidence.timeline import spell_duration
+
+__all__ = ["LETTERS", "render_evidence", "spell_duration"]

@@ -1,0 +1,44 @@
+"""Turning trace text into a quotation that cannot pose as anything else."""
+
+import re
+from typing import Any
+
+from loopjudge.safe_text import clip, printable
+
+# The fence's own tags, and the markers with which chat templates separate speakers.
+_MARKUP = re.compile(
+    r"<(?=[|｜]|/?(?:evidence|example|s>|start_of_turn|end_of_turn))|\[(?=/?INST\])", re.IGNORECASE
+)
+_DEEPEST = 8
+
+
+def flatten(text: str, limit: int) -> str:
+    """At most about `limit` characters of masked text, on one line, with no quotation marks."""
+    lines = clip(text, limit * 3).splitlines()
+    line = "\\n".join(" ".join(words) for line in lines if (words := line.split()))
+    line = printable(line).replace("«", "‹").replace("»", "›")
+    return _MARKUP.sub(lambda match: match[0] + "\\", line)
+
+
+def quote(flat: str, width: int) -> str:
+    return f"«{clip(flat, width)}»"
+
+
+def spell_args(args: Any) -> str:
+    """Like JSON, but with strings unescaped: shorter, and secrets keep their shapes."""
+    if args is None or isinstance(args, str):
+        return args or ""
+    text = _spell(args, 0)
+    return text[1:-1] if isinstance(args, dict) else text
+
+
+def _spell(value: Any, depth: int) -> str:
+    if isinstance(value, str):
+        return f'"{value}"'
+    if not isinstance(value, dict | list | tuple):
+        return str(value)
+    if depth == _DEEPEST:
+        return "…"
+    if isinstance(value, dict):
+        return "{" + ", ".join(f"{k}={_spell(v, depth + 1)}" for k, v in value.items()) + "}"
+    return "[" + ", ".join(_spell(item, depth + 1) for item in value) + "]"

@@ -1,0 +1,98 @@
+"""The whole evidence: the task, the candidates, and as much of the timeline as fits."""
+
+import string
+from collections.abc import Sequence
+
+from loopjudge.judge.case import Case
+from loopjudge.judge.llm.evidence.differences import WIDEST
+from loopjudge.judge.llm.evidence.quoting import flatten, quote
+from loopjudge.judge.llm.evidence.selection import emphasis, rank_steps
+from loopjudge.judge.llm.evidence.timeline import Timeline, spell_duration
+from loopjudge.judge.llm.secrets import Masker
+from loopjudge.judge.llm.tokens import count_tokens
+from loopjudge.safe_text import clip
+from loopjudge.verdict import Cycle, Episode
+
+LETTERS = string.ascii_uppercase
+"""Candidates go by letter, so that they are not taken for steps."""
+_NARROWEST = 44
+"""Characters of a call or a result below which fewer steps are better than shorter ones."""
+_LEAST_TOKENS_A_STEP = 15
+_WIDENINGS = 5
+_LISTED_CYCLES = 10
+
+
+def render_evidence(case: Case, candidates: Sequence[Episode], budget: int) -> str:
+    """At most `budget` tokens. It depends on the arguments alone, so it can key the cache."""
+    masker = Masker()
+    lines = [_task(case, masker, budget // 10), _run(case)]
+    lines += [_candidate(letter, e) for letter, e in zip(LETTERS, candidates, strict=False)]
+    if not candidates:
+        lines.append("There are no candidates.")
+    head = "\n".join(["<evidence>", *lines, "Steps:", ""])
+    tail = "\n</evidence>"
+    timeline = Timeline(case, emphasis(case, candidates), masker)
+    room = budget - count_tokens(head + tail)
+    _choose_steps(timeline, case, candidates, room)
+    return head + _widest(timeline, room) + tail
+
+
+def _choose_steps(timeline: Timeline, case: Case, candidates: Sequence[Episode], room: int) -> None:
+    count = min(len(case.steps), max(room // _LEAST_TOKENS_A_STEP, 1))
+    ranked: list[int] = []
+    while True:
+        if count < len(case.steps):
+            ranked = ranked or rank_steps(case, candidates)
+        timeline.choose(ranked[:count] if ranked else case.steps)
+        tokens = count_tokens(timeline.render(_NARROWEST))
+        if tokens <= room or not count:
+            return
+        count = max(min(int(count * 0.95 * room / tokens), count - 1), 0)
+
+
+def _widest(timeline: Timeline, room: int) -> str:
+    text = timeline.render(WIDEST)
+    if count_tokens(text) <= room:
+        return text
+    fits, too_wide = float(_NARROWEST), float(WIDEST)
+    for _ in range(_WIDENINGS):
+        width = (fits * too_wide) ** 0.5
+        if count_tokens(timeline.render(width)) <= room:
+            fits = width
+        else:
+            too_wide = width
+    return timeline.render(fits)
+
+
+def _task(case: Case, masker: Masker, tokens: int) -> str:
+    task = flatten(masker.mask(case.task), tokens * 5)
+    if not task:
+        return "Task: not recorded"
+    width = min(len(task), tokens * 5)
+    while count_tokens(clip(task, width)) > tokens:
+        width = width * 4 // 5
+    return f"Task: {quote(task, width)}"
+
+
+def _run(case: Case) -> str:
+    state = "is still going, so judge its present state" if case.live else "has ended"
+    timed = any(step.time is not None for step in case.steps.values())
+    clock = "+ is the time since the step before" if timed else "there are no timestamps"
+    return f"The run has {case.step_count} steps and {state}; {clock}."
+
+
+def _candidate(letter: str, episode: Episode) -> str:
+    spans = [_span(cycle) for cycle in episode.cycles]
+    if episode.cycle_count > min(len(spans), _LISTED_CYCLES):
+        spans = [*spans[:-1][: _LISTED_CYCLES - 2], "…", *spans[-1:]]
+    facts = [f"{episode.cycle_count} cycles, at steps {', '.join(spans)}"]
+    if episode.calls_requested != episode.calls_executed:
+        facts.append(f"{episode.calls_requested} calls asked for, {episode.calls_executed} run")
+    if episode.elapsed_seconds is not None:
+        facts.append(f"{spell_duration(episode.elapsed_seconds)} in all")
+    return f"Candidate {letter}: {'; '.join(facts)}."
+
+
+def _span(cycle: Cycle) -> str:
+    start, end = cycle.start_step, cycle.end_step
+    return str(end) if start == end else f"{start}-{end}"

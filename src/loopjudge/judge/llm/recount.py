@@ -1,0 +1,41 @@
+"""Turning the model's list of cycle ends into cycles that obey the definition of one."""
+
+from collections.abc import Mapping
+from itertools import pairwise
+
+from loopjudge.config import Settings
+from loopjudge.judge.llm.answer import Recount
+from loopjudge.trace import Step
+from loopjudge.verdict import Cycle
+
+
+def cycles_of(recount: Recount, steps: Mapping[int, Step], settings: Settings) -> list[Cycle]:
+    """Calls issued together are one attempt, replays and exempt tools are none, and an episode
+    lies within one task: of several, the one with the most cycles is kept."""
+    ends = sorted({_end_of_group(end, steps) for end in recount.ends})
+    tasks: list[list[Cycle]] = [[]]
+    for before, end in pairwise([min(recount.start_step, *recount.ends) - 1, *ends]):
+        # A live case lacks its older steps.
+        numbers = [number for number in steps if before < number <= end]
+        requests = [n for n in numbers if any(m.kind == "request" for m in steps[n].heard)]
+        if requests:
+            tasks.append([])
+            numbers = [number for number in numbers if number >= requests[-1]]
+        if any(
+            not steps[n].replayed and steps[n].tool not in settings.exempt_tools for n in numbers
+        ):
+            tasks[-1].append(Cycle(start_step=numbers[0], end_step=numbers[-1]))
+    return max(reversed(tasks), key=len)
+
+
+def threshold_of(cycles: list[Cycle], steps: Mapping[int, Step], settings: Settings) -> int:
+    tools = {steps[n].tool for cycle in cycles for n in (cycle.start_step, cycle.end_step)}
+    own = [count for tool, count in settings.tool_cycles.items() if tool in tools]
+    return max(own, default=settings.min_cycles)
+
+
+def _end_of_group(number: int, steps: Mapping[int, Step]) -> int:
+    group = steps[number].group if number in steps else None
+    while group is not None and number + 1 in steps and steps[number + 1].group == group:
+        number += 1
+    return number
