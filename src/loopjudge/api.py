@@ -3,7 +3,6 @@
 import logging
 import os
 from collections.abc import Iterable, Iterator
-from pathlib import Path
 from typing import Any
 
 from loopjudge.config import Settings, load_settings
@@ -37,13 +36,12 @@ def audit(
 
 
 def _read(given: Any) -> Iterable[Trace | Unreadable | Skipped]:
-    # Iterators are taken too, for Path.glob.
-    items = list(given) if isinstance(given, list | tuple | Iterator) else [given]
-    if all(isinstance(item, Trace) for item in items):
-        return items
+    if isinstance(given, Iterator):  # such as Path.glob's
+        given = list(given)
+    items = given if isinstance(given, list | tuple) else [given]
     if all(isinstance(item, str | os.PathLike) for item in items):
-        return read_runs([Path(item) for item in items])
-    return read_value(items if isinstance(given, tuple | Iterator) else given)
+        return read_runs(items)
+    return read_value(given)
 
 
 def _settings(settings: Settings | None, overrides: dict[str, Any]) -> Settings:

@@ -1,7 +1,6 @@
 """Text for a page, as pieces: shortened with a note that says so, or compared with another text."""
 
 import difflib
-import os.path
 import re
 from typing import Literal
 
@@ -50,7 +49,8 @@ def with_step_links(text: str, step_count: int) -> list[Piece]:
 
 def _shared_start(old: str, new: str) -> int:
     """The length of the common prefix, without the start of a word that goes on to differ."""
-    length = len(os.path.commonprefix([old, new]))
+    differences = (at for at, (a, b) in enumerate(zip(old, new, strict=False)) if a != b)
+    length = next(differences, min(len(old), len(new)))
     if old[length : length + 1].isalnum() or new[length : length + 1].isalnum():
         floor = max(length - _LONGEST_WORD, 0)
         while length > floor and new[length - 1].isalnum():

@@ -57,4 +57,4 @@ def audit_runs(
             )
         else:
             row = judge_trace(run, judge, settings)
-            yield Audited(row, run, replay(run, settings) if with_replay and run.steps else None)
+            yield Audited(row, run, replay(run, settings) if with_replay else None)
