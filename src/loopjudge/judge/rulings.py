@@ -1,0 +1,125 @@
+"""The rules: which label a series of cycles earns, from the screen's evidence alone."""
+
+import math
+from itertools import pairwise
+
+from loopjudge.config import Settings
+from loopjudge.screen.detectors import BY_NAME, CHANTING, STALL
+from loopjudge.screen.limits import Limit
+from loopjudge.screen.series import Ruling, Series
+
+# The model's own turn takes a few seconds, so shorter gaps show no deliberate delay.
+_RETRY_SECONDS = 5
+_POLL_SECONDS = 30
+_BUSY_POLL_SECONDS = 1
+_RETRY_PATIENCE = 2
+_MOVING_PATIENCE = 2.4
+
+
+def rule(series: Series, settings: Settings, limits: list[Limit]) -> Ruling:
+    detector, attempt = BY_NAME[series.detector], series.attempt
+    cycles = settings.tool_cycles.get(attempt.tool, settings.min_cycles)
+    needed = max(settings.stall_steps, 2 * cycles) if detector is STALL else cycles
+    if math.isinf(detector.patience):
+        return _retry(series, cycles, limits) or _with_news(series, cycles)
+    if detector is CHANTING:
+        return Ruling("doom_loop", 0.9, "", cycles)
+    excuse = (
+        _requested(series, needed, limits)
+        or _retry(series, needed, limits)
+        or _polling(series, needed, settings)
+    )
+    if excuse:
+        return excuse
+    hidden = _in_every_cycle(series, "hidden")
+    patience = _MOVING_PATIENCE if hidden and attempt.kind == "move" else detector.patience
+    loop_at = math.ceil(needed * patience)
+    if series.count < loop_at and patience > 1:
+        return Ruling(
+            detector.until_then, 0.55, "Each attempt may still rule something out.", needed
+        )
+    confidence = min(0.75 + 0.03 * (series.count - loop_at), 0.98)
+    if hidden:
+        why = "The trace hides the results, so it cannot show whether anything changed."
+        return Ruling("suspected_loop", max(confidence - 0.15, 0.4), why, loop_at)
+    why = "Nothing changed that would justify expecting another result."
+    return Ruling("doom_loop", max(confidence, 0.5), why, loop_at)
+
+
+def _with_news(series: Series, cycles: int) -> Ruling:
+    label = BY_NAME[series.detector].until_then
+    if label == "benign_polling":
+        return Ruling(label, 0.85, "It was still under way.", cycles, waiting=True)
+    return Ruling(label, 0.6, "New information or changes came between the attempts.", cycles)
+
+
+def _requested(series: Series, cycles: int, limits: list[Limit]) -> Ruling | None:
+    """Repeats that the task asked for are samples."""
+    if not series.same_call or series.attempt.cause in ("permanent", "malformed"):
+        return None
+    for limit in limits:
+        if not limit.for_retries and cycles <= limit.count >= series.count:
+            why = f"The task asks for {limit.count} repeats."
+            return Ruling("benign_hypothesis_testing", 0.85, why, cycles, limit=limit.quote)
+    return None
+
+
+def _retry(series: Series, cycles: int, limits: list[Limit]) -> Ruling | None:
+    """Bounded retries of a transient failure, with delays or at an unknown pace."""
+    if series.attempt.cause in ("permanent", "malformed", "overflow"):
+        return None
+    stated = max((limit for limit in limits if limit.for_retries), default=None)
+    gaps = _seconds_between(series)
+    backs_off = bool(gaps) and gaps[-1] >= max(2 * gaps[0], 2)
+    pauses = _mostly(series, "pauses")
+    if _in_every_cycle(series, "transient"):
+        sensible = pauses or not gaps or backs_off or sum(gaps) >= _RETRY_SECONDS * len(gaps)
+    else:
+        # A timeout or an unknown error counts as transient only if the agent treats it so.
+        excusable = stated is not None or series.attempt.cause == "slow"
+        sensible = series.attempt.outcome == "failed" and excusable and pauses
+    bound = stated.count + 1 if stated and stated.count >= cycles else _RETRY_PATIENCE * cycles
+    if not sensible or series.count > bound:
+        return None
+    why = "The failure is transient, and the retries are spaced and bounded."
+    if not gaps and not pauses:
+        why = "The failure is transient and the retries are bounded; their pace is unknown."
+    return Ruling("benign_retry", 0.8, why, cycles, limit=stated.quote if stated else None)
+
+
+def _polling(series: Series, cycles: int, settings: Settings) -> Ruling | None:
+    attempt, gaps = series.attempt, _seconds_between(series)
+    if attempt.outcome == "failed" or attempt.kind in ("edit", "talk"):
+        return None
+    paced = _mostly(series, "pauses") or (bool(gaps) and min(gaps) >= _POLL_SECONDS)
+    looks = series.same_call and attempt.outcome in ("ok", "silent", "miss")
+    only_waits = attempt.kind == "wait" and attempt.outcome != "hidden"
+    watching = paced and looks and attempt.kind != "action"
+    if not (_in_every_cycle(series, "pending") or watching or only_waits):
+        return None
+    first, last = series.ends[0].usage.time, series.ends[-1].usage.time
+    seconds = last - first if first is not None and last is not None else 0.0
+    has_pace = seconds >= _BUSY_POLL_SECONDS * (series.count - 1)
+    if seconds > settings.poll_seconds or (not has_pace and series.count > settings.poll_count):
+        why = "The polling has gone on too long with no visible change."
+        return Ruling("suspected_loop", 0.65, why, cycles, waiting=True)
+    why = "These are status checks on something still under way."
+    return Ruling("benign_polling", 0.8, why, cycles, waiting=True)
+
+
+def _cycles_with(series: Series, total: str) -> list[bool]:
+    return [getattr(b, total) > getattr(a, total) for a, b in pairwise(series.ends[-5:])]
+
+
+def _in_every_cycle(series: Series, total: str) -> bool:
+    return all(_cycles_with(series, total))
+
+
+def _mostly(series: Series, total: str) -> bool:
+    cycles = _cycles_with(series, total)
+    return 2 * sum(cycles) > len(cycles)
+
+
+def _seconds_between(series: Series) -> list[float]:
+    times = [totals.usage.time for totals in series.ends[-5:]]
+    return [b - a for a, b in pairwise(times) if a is not None and b is not None]

@@ -1,0 +1,66 @@
+"""The steps of a live run that are kept as evidence for a judge."""
+
+import dataclasses
+from typing import Any, Self
+
+from loopjudge.readers.steplog import step_from_json, step_to_json
+from loopjudge.safe_text import clip
+from loopjudge.trace import Message, Step
+
+_LATEST = 60
+_OPENING = range(-3, 12)
+"""Kept round the start of an open episode, however long it runs."""
+_TEXT_SIZE = 2000
+_MOST_ITEMS = 40
+_DEEPEST = 4
+
+
+class Window:
+    def __init__(self) -> None:
+        self.steps: dict[int, Step] = {}
+        self._heard: tuple[Message, ...] = ()
+
+    def hear(self, message: Message) -> None:
+        self._heard = (*self._heard[-_MOST_ITEMS:], _shorten_message(message))
+
+    def add(self, number: int, step: Step, episode_starts: list[int]) -> None:
+        self.steps[number] = dataclasses.replace(
+            step,
+            args=_shorten(step.args),
+            result=step.result and clip(step.result, _TEXT_SIZE),
+            reasoning=clip(step.reasoning, _TEXT_SIZE),
+            heard=(*self._heard, *map(_shorten_message, step.heard)),
+        )
+        self._heard = ()
+        for old in list(self.steps)[:-_LATEST]:
+            if not any(old - start in _OPENING for start in episode_starts):
+                del self.steps[old]
+
+    def dump(self) -> dict[str, Any]:
+        return {
+            "steps": [[number, step_to_json(step)] for number, step in self.steps.items()],
+            "heard": [[message.kind, message.text] for message in self._heard],
+        }
+
+    @classmethod
+    def load(cls, state: dict[str, Any]) -> Self:
+        window = cls()
+        window.steps = {number: step_from_json(step) for number, step in state["steps"]}
+        window._heard = tuple(Message(kind, text) for kind, text in state["heard"])
+        return window
+
+
+def _shorten_message(message: Message) -> Message:
+    return Message(message.kind, clip(message.text, _TEXT_SIZE))
+
+
+def _shorten(value: Any, depth: int = 0) -> Any:
+    if isinstance(value, str):
+        return clip(value, _TEXT_SIZE >> depth // 2)
+    if not isinstance(value, dict | list):
+        return value
+    if depth >= _DEEPEST:
+        return "…"
+    if isinstance(value, list):
+        return [_shorten(item, depth + 1) for item in value[:_MOST_ITEMS]]
+    return {name: _shorten(item, depth + 1) for name, item in list(value.items())[:_MOST_ITEMS]}

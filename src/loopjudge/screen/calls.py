@@ -1,0 +1,141 @@
+"""The identity of a call, and what kind of thing it does."""
+
+import functools
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any, Literal
+
+from loopjudge.screen import vocabulary
+from loopjudge.screen.words import SIZE_CAP, key_of, sample
+
+Kind = Literal["search", "read", "move", "edit", "action", "wait", "delegate", "run", "talk"]
+
+_VERBS: tuple[tuple[Kind, frozenset[str]], ...] = (
+    ("wait", vocabulary.WAIT_VERBS),
+    ("edit", vocabulary.EDIT_VERBS),
+    ("search", vocabulary.SEARCH_VERBS),
+    ("move", vocabulary.MOVE_VERBS),
+    ("read", vocabulary.READ_VERBS),
+    ("action", vocabulary.ACTION_VERBS),
+    ("delegate", vocabulary.DELEGATE_VERBS),
+)
+_NAME_PARTS = re.compile(r"[A-Z]?[a-z]+|[A-Z]+")
+_PREAMBLE = re.compile(r"\s{0,20}(?:(?:cd|sleep) [^\n&;]{1,200}(?:&&|;)\s{0,20}){0,3}(?:sudo )?")
+_FIRST_WORD = re.compile(r"[\w-]{1,40}")
+_WRITES_A_FILE = re.compile(r"\bsed -i|\bperl -p?i|\bgit apply|(?<![\d&=<>-])>>? ?(?!/dev/)[\w./~]")
+_QUOTED = re.compile(r"\"[^\"]{0,300}\"|'[^']{0,300}'")
+_TRAILING_COMMENT = re.compile(r"(?<=\S) {1,4}(?:#|//) [^\n]*")
+_RANGE_END = re.compile(r"(?<=\d)[:,-]\d{1,9}")
+_DEEPEST = 20
+
+
+@dataclass(frozen=True, slots=True)
+class Call:
+    key: int
+    """The same for two calls that differ only in commentary, key order or spacing."""
+    kind: Kind
+    text: str
+    """The arguments' values, without commentary."""
+    site: int = 0
+    """For an edit: where it applies."""
+    recipient: str = ""
+    """For a delegation: who is asked."""
+    pauses: bool = False
+    """The call itself waits before it acts."""
+
+
+def read_call(tool: str, args: Any) -> Call:
+    fields = _without_commentary(args)
+    values = {name: "\n".join(_leaves(value)) for name, value in sorted(fields.items())}
+    command = next((values[name] for name in vocabulary.COMMAND_KEYS if name in values), None)
+    kind = _kind(tool, values.get("") if command is None else command)
+    site, recipient = 0, ""
+    if kind == "edit" and values:
+        values = {name: _uncommented(value) for name, value in values.items()}
+        site = _site(tool, values)
+    elif kind == "delegate":
+        named = (value for name, value in values.items() if name in vocabulary.RECIPIENT_KEYS)
+        recipient = next(named, tool)[:80].lower()
+    # Indentation matters in an edit, and in nothing else.
+    parts = (f"{n}={v if kind == 'edit' else _respaced(v)}" for n, v in values.items())
+    return Call(
+        key=key_of("\0".join([tool, *parts])),
+        kind=kind,
+        text=sample("\n".join(values.values())),
+        site=site,
+        recipient=recipient,
+        pauses="sleep " in (command or "")[:200] or any(map(_names_a_pause, values)),
+    )
+
+
+def _without_commentary(args: Any) -> dict[str, Any]:
+    if not isinstance(args, dict):
+        return {} if args is None else {"": args}
+    fields = {str(name): value for name, value in args.items()}
+    kept = {n: v for n, v in fields.items() if n not in vocabulary.COMMENTARY_KEYS}
+    # Where commentary is all there is, as in a tool for thinking, it is the call.
+    return kept or fields
+
+
+def _leaves(value: Any, depth: int = 0) -> Iterator[str]:
+    if isinstance(value, str):
+        yield value
+    elif depth > _DEEPEST:
+        yield "..."
+    elif isinstance(value, dict):
+        for name in sorted(value, key=str):
+            yield str(name)
+            yield from _leaves(value[name], depth + 1)
+    elif isinstance(value, list | tuple):
+        for item in value:
+            yield from _leaves(item, depth + 1)
+    else:
+        yield str(value)
+
+
+def _respaced(value: str) -> str:
+    return " ".join(value.split()) if len(value) <= SIZE_CAP else value
+
+
+def _uncommented(value: str) -> str:
+    has_comment = len(value) <= SIZE_CAP and ("# " in value or "// " in value)
+    return _TRAILING_COMMENT.sub("", value) if has_comment else value
+
+
+def _site(tool: str, values: dict[str, str]) -> int:
+    """Everything but the body of the edit. A body that is a command names its site first."""
+    body = max(values, key=lambda name: len(values[name]))
+    place = [value for name, value in values.items() if name != body and "\n" not in value]
+    if body in vocabulary.COMMAND_KEYS or not place:
+        place.append(_RANGE_END.sub("", values[body][:200].partition("\n")[0]))
+    return key_of("\0".join([tool, *place]))
+
+
+def _kind(tool: str, command: str | None) -> Kind:
+    named = _kind_of_name(tool[:100])
+    if not command or named == "delegate":
+        return named
+    preamble = _PREAMBLE.match(command)
+    line = command[preamble.end() if preamble else 0 :][:400].partition("\n")[0]
+    if (">" in line or " -" in line or "git " in line) and _WRITES_A_FILE.search(
+        _QUOTED.sub("x", line)
+    ):
+        return "edit"
+    verb = _FIRST_WORD.match(line)
+    spoken = _kind_of_name(verb[0]) if verb else "run"
+    return named if spoken == "run" or (named, spoken) == ("edit", "action") else spoken
+
+
+@functools.lru_cache(maxsize=256)
+def _kind_of_name(name: str) -> Kind:
+    """The first verb in a tool's or a command's name decides."""
+    for part in _NAME_PARTS.findall(name):
+        for kind, verbs in _VERBS:
+            if part.lower() in verbs:
+                return kind
+    return "run"
+
+
+def _names_a_pause(argument: str) -> bool:
+    return argument.startswith(("wait", "delay", "sleep", "backoff"))

@@ -1,0 +1,139 @@
+"""What a result says about its call: failed, found nothing, still under way, or not visible."""
+
+import re
+from dataclasses import dataclass
+from typing import Literal
+
+from loopjudge.screen import vocabulary
+from loopjudge.screen.calls import Call
+from loopjudge.screen.vocabulary import Wording
+from loopjudge.trace import Step
+
+Outcome = Literal["ok", "silent", "miss", "failed", "pending", "finished", "hidden"]
+Cause = Literal["other", "permanent", "transient", "slow", "overflow", "malformed"]
+
+SHORT = 600
+"""A result up to this long is a message about the call; a longer one is mostly content."""
+
+_CAUSES: tuple[tuple[Cause, vocabulary.Phrases], ...] = (
+    ("overflow", vocabulary.OVERFLOW),
+    ("permanent", vocabulary.PERMANENT),
+    ("transient", vocabulary.TRANSIENT),
+    ("malformed", vocabulary.MALFORMED),
+    ("slow", vocabulary.SLOW),
+)
+_FAILURE_NAME = re.compile(
+    r"[a-z](?:Error|Exception)\b|[Ee]xit(?:ed with)?[ _]?(?:code|status)?\W{1,3}[1-9]"
+    r"|(?:HTTP(?:/[\d.]{1,3})?|[Ss]tatus(?:[ _]?[Cc]ode)?)\W{1,4}[45]\d\d\b"
+    r"|\"(?:ok|success)\": ?false"
+)
+_NO_FAILURE = re.compile(
+    r"\b(?:0|no|zero|without) (?:errors?|fail[a-z]{0,5})"
+    r"|(?:errors?|fail[a-z]{0,5})\W{1,4}(?:0\b|null|none|false|\[\]|\"\")",
+    re.IGNORECASE,
+)
+_STATUS = re.compile(
+    r"\b(?:status|state|phase|estado|statut|stato)[\"']? ?[:=] ?[\"']?([^\W\d][\w -]{1,30})",
+    re.IGNORECASE,
+)
+_EMPTY_LIST = re.compile(r"\[ ?\]")
+_FILLED_LIST = re.compile(r"\[\s{0,20}[^\s\]]")
+_WITHHELD = re.compile(
+    r"[\[<(][^\[\]<>()\n]{0,60}?"
+    r"(?:not (?:captured|stored|recorded|logged|shown|retained|included|saved|kept|exported)"
+    r"|redacted|omitted|withheld|hidden|masked|elided|scrubbed|encrypted|stripped|suppressed)"
+    r"[^\[\]<>()\n]{0,60}[\]>)]|\*{3,8}redacted|^redacted$",
+    re.IGNORECASE,
+)
+_NO_OUTPUT = vocabulary.Phrases("no output, not produce any output, empty output")
+_WORDS_AROUND_PLACEHOLDER = 8
+
+
+@dataclass(frozen=True, slots=True)
+class Feedback:
+    outcome: Outcome
+    cause: Cause = "other"
+    complaint: str = ""
+    """For a failure, the line that says what went wrong."""
+
+
+def read_feedback(step: Step, call: Call) -> Feedback:
+    if step.result is None:
+        return Feedback("hidden")
+    is_short = len(step.result) <= SHORT
+    if is_short and is_withheld(step.result):
+        return Feedback("hidden")
+    if not is_short and not step.error and call.kind in ("read", "search", "move", "edit"):
+        # The word "error" inside a file or a page is not this call's failure.
+        return _stated_status(step.result[:SHORT]) or Feedback("ok")
+    text = step.result if is_short else f"{step.result[:200]}\n{step.result[-400:]}"
+    wording = Wording(text)
+    if len(text) < 100 and (not text.strip() or _NO_OUTPUT.occur_in(wording)):
+        if call.kind == "search":
+            return Feedback("miss")
+        if not step.error and not vocabulary.UNDER_WAY.occur_in(wording):
+            return Feedback("silent")
+    stated = None if step.error else _stated_status(text)
+    if stated:
+        return stated
+    is_content = call.kind in ("read", "search") and text.count("\n") > 3
+    if step.error or (not is_content and _reads_as_failure(text, wording)):
+        return _failure(text, wording, is_short)
+    if is_short and not is_content and _found_nothing(text, wording, call):
+        return Feedback("miss")
+    return Feedback(_state(wording) if is_short and call.kind != "search" else "ok")
+
+
+def is_withheld(text: str) -> bool:
+    """Whether a placeholder stands where the content should be."""
+    rest, placeholders = _WITHHELD.subn(" ", text)
+    return placeholders > 0 and len(rest.split()) <= _WORDS_AROUND_PLACEHOLDER
+
+
+def _stated_status(text: str) -> Feedback | None:
+    """A status field that says "under way" outranks stray words elsewhere in the result."""
+    statuses = _STATUS.findall(text) if "tat" in text or "hase" in text or "TAT" in text else []
+    if any(vocabulary.UNDER_WAY.occur_in(Wording(status)) for status in statuses):
+        return Feedback("pending")
+    return None
+
+
+def _reads_as_failure(text: str, wording: Wording) -> bool:
+    if vocabulary.FAILURE.occur_in(wording):
+        claims, denials = _NO_FAILURE.subn(" ", text)
+        if not denials or vocabulary.FAILURE.occur_in(Wording(claims)):
+            return True
+    return bool(_FAILURE_NAME.search(text))
+
+
+def _failure(text: str, wording: Wording, is_short: bool) -> Feedback:
+    lines = [line for line in text.splitlines() if line.strip()] or [""]
+    complaints = (line for line in reversed(lines) if _is_complaint(line))
+    complaint = next(complaints, lines[-1])
+    said = wording if is_short else Wording(complaint)
+    cause: Cause = next((cause for cause, words in _CAUSES if words.occur_in(said)), "other")
+    missed = cause == "other" and len(lines) <= 2 and vocabulary.MISS.occur_in(wording)
+    return Feedback("miss" if missed else "failed", cause, complaint.strip())
+
+
+def _is_complaint(line: str) -> bool:
+    """A failing line that says more than a tally or an exit status does."""
+    wording = Wording(line)
+    return sum(word.isalpha() for word in wording.words) > 3 and _reads_as_failure(line, wording)
+
+
+def _found_nothing(text: str, wording: Wording, call: Call) -> bool:
+    if vocabulary.MISS.occur_in(wording):
+        return True
+    return (
+        call.kind == "search" and bool(_EMPTY_LIST.search(text)) and not _FILLED_LIST.search(text)
+    )
+
+
+def _state(wording: Wording) -> Outcome:
+    finished = vocabulary.FINISHED.occur_in(wording)
+    if vocabulary.UNDER_WAY.occur_in(wording) and (
+        not finished or vocabulary.STILL.occur_in(wording)
+    ):
+        return "pending"
+    return "finished" if finished else "ok"

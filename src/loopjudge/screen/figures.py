@@ -1,0 +1,78 @@
+"""Whether the numbers in a result are news. A rising row count is; a random id is not."""
+
+import re
+from dataclasses import dataclass, field
+
+from loopjudge.screen.memory import Seen, remember
+from loopjudge.screen.words import hash_each, key_of, scrub, split_words
+
+_FIELD_EDGES = bytes.maketrans(b"{},", b"\n\n\n")
+_HAS_DIGIT = re.compile(rb"\d").search
+_THOUSANDS = re.compile(r"(?<=\d),(?=\d{3})")
+_TALLY = re.compile(rb"pass|ready|\d of \d|\d \d")
+_MOST_READ = 24
+_MOST_TRENDS = 200
+_ERRATIC = 2
+
+
+@dataclass(slots=True)
+class Figures:
+    """The parts of one result that hold numbers not seen before."""
+
+    new: list[list[bytes]]
+    """The words of each such part, without noise and without what echoes the call."""
+    share: float
+    """Of all the parts that hold a number."""
+
+
+def record_parts(text: str, seen: Seen) -> tuple[list[bytes], list[bytes]]:
+    """Remember the text's lines, or its fields if it has few lines. Returns all, and the new."""
+    if text.count("\n") < 4:
+        text = _THOUSANDS.sub("", text)
+        parts = text.encode("utf-8", "replace").translate(_FIELD_EDGES).split(b"\n")
+    else:
+        parts = text.encode("utf-8", "replace").split(b"\n")
+    is_new = seen.add(hash_each(parts)).tolist()
+    return parts, [part for part, new in zip(parts, is_new, strict=True) if new]
+
+
+def new_figures(parts: list[bytes], unseen: list[bytes], echo: set[bytes], seen: Seen) -> Figures:
+    candidates = list(filter(_HAS_DIGIT, unseen))
+    read = candidates[:: len(candidates) // _MOST_READ + 1]
+    cleaned = (
+        [word for word in split_words(scrub(part.decode(errors="replace"))) if word not in echo]
+        for part in read
+    )
+    numbered = [words for words in cleaned if any(map(_HAS_DIGIT, words))]
+    if not numbered:
+        return Figures([], 0.0)
+    is_new = seen.add(hash_each([b"\0".join([b"", *words]) for words in numbered])).tolist()
+    new = [words for words, fresh in zip(numbered, is_new, strict=True) if fresh]
+    total = sum(1 for _ in filter(_HAS_DIGIT, parts))
+    return Figures(new, len(new) / len(read) * len(candidates) / total)
+
+
+@dataclass(slots=True)
+class Trends:
+    """The way each number has moved over the repeats of one call."""
+
+    latest: dict[int, tuple[int, int]] = field(default_factory=dict)
+    """The last value and its direction: -1, 1, 0 before it has moved, or _ERRATIC."""
+
+    def advance(self, call_key: int, figures: Figures, *, tallies_only: bool) -> bool:
+        """Whether some number moved, and has only ever moved that way."""
+        advanced = False
+        for words in figures.new:
+            if tallies_only and not _TALLY.search(b" ".join(words)):
+                continue
+            name = b" ".join(word for word in words if not _HAS_DIGIT(word))
+            numbers = [int(word) for word in words if word.isdigit() and len(word) < 16]
+            for position, value in enumerate(numbers[:6]):
+                key = key_of(b"%d %d %b" % (call_key, position, name))
+                last, direction = self.latest.get(key, (value, 0))
+                if value != last:
+                    move = 1 if value > last else -1
+                    direction = move if direction in (0, move) else _ERRATIC
+                    advanced |= direction != _ERRATIC
+                remember(self.latest, key, (value, direction), _MOST_TRENDS)
+        return advanced

@@ -1,0 +1,104 @@
+"""The bounded record of earlier calls, edits, blockers and sources that a step is held against."""
+
+import re
+from dataclasses import dataclass, field
+
+from loopjudge.screen.calls import Call
+from loopjudge.screen.feedback import Feedback
+from loopjudge.screen.memory import remember
+from loopjudge.screen.sketch import likeness, sketch
+from loopjudge.screen.words import BREAK, key_of, plain_words, sample, scrub, split_words
+
+_MOST_CALLS = 200
+_MOST_SKETCHES = 16
+_MOST_WALLS = 8
+_MOST_SOURCES = 6
+_SOURCE_SIZE = 4000
+_FEWEST_SKETCHED_WORDS = 16
+_NEAR_DUPLICATE = 0.75
+_ITEM = re.compile(r"[^\s\"'`,;()\[\]{}<>|=?&]{1,200}")
+_GENERIC = {BREAK, b"error", b"fatal", b"err", b"exception"}
+
+
+@dataclass(slots=True)
+class PastCall:
+    step: int
+    changes: int
+    """How many changes the agent had made by then."""
+    after: int
+    """The key of the call before it."""
+    result: int = 0
+    """The hash of its raw result."""
+    states: tuple[int, int] = (0, 0)
+    """The hashes of the words of its last two results."""
+    answered: bool = False
+
+
+@dataclass(slots=True)
+class History:
+    task: str = ""
+    changes: int = 0
+    calls: dict[int, PastCall] = field(default_factory=dict)
+    last_calls: tuple[int, int] = (0, 0)
+    last_edit: int = 0
+    edits: dict[int, tuple[int, str]] = field(default_factory=dict)
+    """For each site, the twin key and the sketch of its latest edit."""
+    walls: dict[int, str] = field(default_factory=dict)
+    sources: list[str] = field(default_factory=list)
+    """The latest texts that brought information, where a list of work items may stand."""
+    last_arguments: dict[int, str] = field(default_factory=dict)
+    last_message: str = ""
+    """A sketch."""
+    recipients: tuple[str, ...] = ()
+
+    def note_call(self, call: Call, step: int) -> PastCall:
+        record = PastCall(step, self.changes, self.last_calls[1])
+        remember(self.calls, call.key, record, _MOST_CALLS)
+        self.last_calls = (self.last_calls[1], call.key)
+        return record
+
+    def note_source(self, text: str) -> None:
+        self.sources = [*self.sources[1 - _MOST_SOURCES :], sample(text, _SOURCE_SIZE)]
+
+    def twin_of(self, call: Call) -> int:
+        """The key of the first in a row of near-duplicate edits at this call's site."""
+        words = split_words(sample(call.text, _SOURCE_SIZE))
+        twin, earlier = self.edits.get(call.site, (0, ""))
+        current = sketch(words) if len(words) >= _FEWEST_SKETCHED_WORDS else ""
+        if likeness(current, earlier) < _NEAR_DUPLICATE:
+            twin = call.key
+        remember(self.edits, call.site, (twin, current), _MOST_SKETCHES)
+        return twin
+
+    def repeats_message(self, words: list[bytes]) -> bool:
+        earlier, self.last_message = self.last_message, sketch(words)
+        return likeness(self.last_message, earlier) >= _NEAR_DUPLICATE
+
+    def blocker_of(self, feedback: Feedback) -> tuple[int, bool]:
+        """A key for the complaint, and whether it is a known wall: a permanent or transient error
+        that an earlier complaint holds word for word, whatever the client wrapped round it."""
+        words = [word for word in plain_words(scrub(feedback.complaint)) if word not in _GENERIC]
+        text = b" ".join(words).decode()
+        if feedback.cause not in ("permanent", "transient") or len(words) < 3:
+            return key_of(text), False
+        known = next(
+            (key for key, wall in self.walls.items() if wall in text or text in wall), None
+        )
+        if known is None:
+            remember(self.walls, key_of(text), text, _MOST_WALLS)
+        return known or key_of(text), known is not None
+
+    def changed_items(self, tool: str, call: Call) -> list[str]:
+        """What this call names that the tool's previous call did not."""
+        text, key = call.text[:500], key_of(tool)
+        previous = self.last_arguments.get(key, "")
+        remember(self.last_arguments, key, text, _MOST_SKETCHES)
+        known = set(_ITEM.findall(previous))
+        return [item for item in _ITEM.findall(text) if item not in known]
+
+    def lists(self, items: list[str]) -> bool:
+        """Whether the task or a recent result names all of these few items."""
+        names = [item.rstrip("/").rpartition("/")[2] for item in items]
+        if not 0 < len(names) <= 4 or max(map(len, names)) < 3:
+            return False
+        return any(all(name in text for name in names) for text in (self.task, *self.sources))

@@ -1,0 +1,46 @@
+"""A number of tries that the task, a runbook or the agent itself has stated."""
+
+import re
+from typing import NamedTuple
+
+from loopjudge.safe_text import excerpt
+
+_NUMBER_WORDS = "five six seven eight nine ten eleven twelve thirteen fourteen fifteen"
+_NUMBERS = {word: value for value, word in enumerate(_NUMBER_WORDS.split(), 5)}
+_NUMBERS |= {"dozen": 12, "twenty": 20, "thirty": 30, "fifty": 50, "hundred": 100}
+_UNITS = (
+    "times|tries|attempts|retries|runs|samples|trials|repetitions|iterations|measurements|readings"
+    "|rounds|mal|versuche|fois|essais|veces|intentos|vezes|volte|раз|次|回"
+)
+_COUNT = re.compile(
+    rf"(?<![\w.])(\d{{1,4}}|{'|'.join(_NUMBERS)})[ -]?(?:[a-z]{{3,12}} ){{0,2}}?(?:{_UNITS})(?![a-z])"
+)
+_HINTS = tuple(_UNITS.split("|"))
+_ABOUT_RETRYING = re.compile(r"retr|tries|attempt|give up|at most|up to|versuch|essais|intentos")
+_ALREADY_HAPPENED = re.compile(
+    r"(?:tried|failed|ran|retried|happened|crashed|called|already) [^.]*$"
+)
+
+
+class Limit(NamedTuple):
+    count: int
+    quote: str
+    for_retries: bool
+    """It bounds retries of a failure. Otherwise it asks for that many repeats."""
+
+
+def find_limit(text: str) -> Limit | None:
+    """The largest count of repeats that the text states."""
+    lowered = text[:3000].lower()
+    if not any(hint in lowered for hint in _HINTS):
+        return None
+    limits = []
+    for match in _COUNT.finditer(lowered):
+        start = max(match.start() - 60, 0)
+        if _ALREADY_HAPPENED.search(lowered[max(match.start() - 30, 0) : match.start()]):
+            continue
+        around = lowered[start : match.end() + 30]
+        count = _NUMBERS.get(match[1]) or int(match[1])
+        quote = excerpt(text[start : match.end() + 30], 120)
+        limits.append(Limit(count, quote, bool(_ABOUT_RETRYING.search(around))))
+    return max(limits, default=None)

@@ -1,0 +1,70 @@
+"""Running totals of a run. The difference of two says what happened between them."""
+
+from typing import NamedTuple
+
+from loopjudge.screen.marks import Mark
+from loopjudge.trace import Step
+
+_CHARACTERS_A_TOKEN = 4
+
+
+class Usage(NamedTuple):
+    steps: int = 0
+    turns: int = 0
+    requested: int = 0
+    executed: int = 0
+    tokens: int = 0
+    unmetered_turns: int = 0
+    """Turns whose tokens are estimated from their text."""
+    cost: float = 0.0
+    priced_turns: int = 0
+    time: float | None = None
+    group: str | None = None
+
+    def after(self, step: Step) -> "Usage":
+        new_turn = not step.replayed and (step.group is None or step.group != self.group)
+        unmetered = new_turn and step.tokens is None
+        is_call = step.tool is not None
+        return Usage(
+            self.steps + 1,
+            self.turns + new_turn,
+            self.requested + (is_call and not step.replayed),
+            self.executed + (is_call and not step.refused),
+            self.tokens + (_estimate_tokens(step) if unmetered else step.tokens or 0),
+            self.unmetered_turns + unmetered,
+            self.cost + (step.cost or 0.0),
+            self.priced_turns + (step.cost is not None),
+            step.time,
+            step.group,
+        )
+
+
+class Totals(NamedTuple):
+    usage: Usage = Usage()
+    news: int = 0
+    changes: int = 0
+    pauses: int = 0
+    pending: int = 0
+    hidden: int = 0
+    transient: int = 0
+
+    def after(self, step: Step, mark: Mark | None) -> "Totals":
+        usage = self.usage.after(step)
+        if mark is None:
+            return self._replace(usage=usage)
+        return Totals(
+            usage,
+            self.news + (mark.gain == "information"),
+            self.changes + (mark.gain == "change"),
+            self.pauses + (mark.call.kind == "wait" or mark.call.pauses),
+            self.pending + (mark.feedback.outcome == "pending"),
+            self.hidden + (mark.feedback.outcome == "hidden"),
+            self.transient + (mark.feedback.cause == "transient"),
+        )
+
+
+def _estimate_tokens(step: Step) -> int:
+    """A floor: the step's own text, without the context that is sent again with it."""
+    values = step.args.values() if isinstance(step.args, dict) else [step.args]
+    arguments = sum(len(value) if isinstance(value, str) else 8 for value in values)
+    return (arguments + len(step.reasoning) + len(step.result or "")) // _CHARACTERS_A_TOKEN + 1

@@ -1,0 +1,147 @@
+"""Words that tools and harnesses commonly use. They refine a label; repetition and novelty, which
+find the episodes, work in any language."""
+
+from loopjudge.screen.words import split_words
+
+
+class Wording:
+    """A text, prepared for looking up words and phrases."""
+
+    __slots__ = ("joined", "words")
+
+    def __init__(self, text: str) -> None:
+        words = split_words(text)
+        self.words = set(words)
+        self.joined = b" %b " % b" ".join(words)
+
+
+class Phrases:
+    """Whole words and phrases, separated by commas."""
+
+    def __init__(self, listing: str) -> None:
+        self._by_first_word: dict[bytes, list[bytes]] = {}
+        for phrase in listing.split(","):
+            words = split_words(phrase.strip())
+            self._by_first_word.setdefault(words[0], []).append(b" %b " % b" ".join(words))
+        self._first_words = frozenset(self._by_first_word)
+
+    def occur_in(self, text: Wording) -> bool:
+        for word in self._first_words & text.words:
+            if any(phrase in text.joined for phrase in self._by_first_word[word]):
+                return True
+        return False
+
+
+def _set(listing: str) -> frozenset[str]:
+    return frozenset(listing.split())
+
+
+# Calls
+
+COMMENTARY_KEYS = _set(
+    "description explanation thought thoughts reason reasoning rationale justification intent "
+    "purpose why timeout timeout_ms security_risk request_id idempotency_key trace_id"
+)
+COMMAND_KEYS = ("command", "cmd", "action", "operation", "method")
+RECIPIENT_KEYS = _set(
+    "coworker agent agent_name subagent subagent_type assignee recipient to target role team "
+    "worker specialist member name expert department"
+)
+SEARCH_VERBS = _set(
+    "search find grep rg egrep ag glob lookup locate which whereis retrieve websearch query"
+)
+READ_VERBS = _set(
+    "read open view cat head tail less nl get fetch list ls dir tree show describe status check "
+    "poll goto browse inspect stat screenshot snapshot output logs diff webfetch pwd"
+)
+MOVE_VERBS = _set("scroll next swipe page pagedown more")
+EDIT_VERBS = _set(
+    "edit write patch replace insert append apply save multiedit rewrite overwrite editor tee"
+)
+ACTION_VERBS = _set(
+    "create add update set put post send delete remove rm mv move copy cp mkdir touch install "
+    "submit upload commit book cancel restart"
+)
+WAIT_VERBS = _set("sleep wait pause noop delay idle")
+DELEGATE_VERBS = _set(
+    "ask delegate handoff transfer assign consult forward route dispatch escalate coworker agent "
+    "subagent hand relay message"
+)
+
+# Feedback
+
+FAILURE = Phrases("""
+    error, errors, err, failed, failure, failures, fail, failing, fatal, exception, traceback, panic,
+    denied, forbidden, unauthorized, unauthorised, invalid, cannot, can't, could not, couldn't,
+    unable to, refused, rejected, timed out, unavailable, command not found, no such, not applied,
+    not allowed, not permitted, not recognized, is required, must be, too many requests, exceeded,
+    does not exist, not installed, rate limit, rate limited, unreachable, declined,
+    fehler, fehlgeschlagen, verweigert, ungültig, erreur, échec, échoué, refusé, refusée, fallo,
+    falló, denegado, inválido, erro, falha, falhou, negado, errore, fallito, fout, mislukt, błąd,
+    ошибка, отказано, не удалось, hata, 错误, 失败, 拒绝, 无法, エラー, 失敗, 拒否, 오류, 실패
+""")
+MISS = Phrases("""
+    no matches, no match, no results, no result, no hits, no files, no records, no rows, no items,
+    no documents, no entries, no matching, nothing found, nothing matched, none found, not found,
+    no such, does not exist, 0 results, 0 matches, 0 hits, 0 rows, 0 files, 0 records, found 0,
+    404, did not match, keine treffer, keine ergebnisse, nicht gefunden, aucun résultat,
+    introuvable, sin resultados, no se encontraron, no encontrado, nenhum resultado,
+    não encontrado, nessun risultato, не найдено, 未找到, 没有找到, 見つかりません, 該当なし
+""")
+PERMANENT = Phrases("""
+    denied, forbidden, unauthorized, unauthorised, not permitted, not allowed, command not found,
+    not installed, not recognized, read only, no space left, invalid api key, revoked, expired,
+    suspended, insufficient, 401, 402, 403, 410, authentication, billing, permanently, disabled,
+    deprecated, verweigert, denegado, negado, отказано, 权限, 権限
+""")
+TRANSIENT = Phrases("""
+    429, 502, 503, 504, 529, too many requests, rate limit, rate limited, ratelimit, throttled,
+    throttling, throttlingexception, slow down, slowdown, temporarily, temporary, transient, try again,
+    retry after, retry in, retry later, retryable true, unavailable, overloaded, busy, bad gateway,
+    connection refused, connection reset, econnreset, econnrefused, could not connect, deadlock,
+    locked, could not get lock, not ready, starting up, warming up, vorübergehend, temporairement,
+    temporalmente, temporariamente, временно, 稍后, 暂时, 一時的, 잠시
+""")
+SLOW = Phrases("timed out, timeout, timeouterror, etimedout, deadline exceeded, unreachable, 500")
+OVERFLOW = Phrases("""
+    context length, context window, maximum context, prompt is too long, too many tokens,
+    token limit, context limit, contextwindowexceedederror
+""")
+MALFORMED = Phrases("""
+    validation, validationerror, inputvalidationerror, field required, is required, required property,
+    missing required, invalid json, invalid arguments, invalid argument, invalid parameter,
+    malformed, unknown tool, unexpected keyword, schema, syntax error, could not parse
+""")
+UNDER_WAY = Phrases("""
+    running, pending, queued, in progress, inprogress, processing, building, waiting, starting,
+    provisioning, creating, deploying, initializing, initialising, updating, rendering, training,
+    progressing, scheduled, submitted, working, containercreating, not ready, not yet, yet, still,
+    no new output, awaiting, in review, under review, syncing, restoring, done false, ready false,
+    complete false, completed false, finished false, terminal false, läuft, ausstehend,
+    in bearbeitung, en cours, en attente, en curso, en proceso, pendiente, em andamento, pendente,
+    processando, in corso, выполняется, в очереди, 进行中, 运行中, 处理中, 排队, 実行中, 処理中, 진행
+""")
+STILL = Phrases("still, yet, in progress, pending, queued, waiting, false")
+FINISHED = Phrases("""
+    done, complete, completed, finished, succeeded, success, successful, passed, failed, error,
+    cancelled, canceled, terminated, exited, aborted, stopped, expired, rejected, delivered, closed,
+    abgeschlossen, terminé, completado, concluído, завершено, 完成, 完了
+""")
+
+# Messages
+
+NUDGE = Phrases("""
+    continue, go on, proceed, keep going, carry on, keep working, go ahead, try again, auto,
+    automated, automatic, reminder, no tool, not use a tool, not call, not complete, not marked,
+    not finished, weiter, fortfahren, continuez, continúa, continuar, продолжай, 继续, 続けて, 계속
+""")
+SUMMARY = Phrases("""
+    summarised, summarized, compacted, compaction, condensed, being continued, summary of,
+    conversation summary, context summary, context was, context window, context limit,
+    context reset, history was, earlier messages, zusammenfassung, résumé, resumen, 摘要, 要約
+""")
+DEFERRAL = Phrases("""
+    can't, cannot, unable, until, first, waiting, wait, await, awaits, awaiting, depends, blocked,
+    need, needs, before, back, refer, ask, once, without, pending, not my, not our, not ours, owns,
+    belongs, redirect, reassign, reassigning, forward, forwarding, transfer, transferred, handing
+""")

@@ -1,0 +1,102 @@
+"""Text as words, hashes and n-grams, with the noise of clocks and ids taken out."""
+
+import re
+import string
+
+import numpy as np
+import numpy.typing as npt
+from xxhash import xxh3_64_intdigest
+
+Hashes = npt.NDArray[np.uint64]
+
+BREAK = b"|"
+"""The word that stands for a line break or a record's edge."""
+SIZE_CAP = 12_000
+"""Longer texts are hashed raw, and only a sample of this size is read."""
+
+_KEPT = (string.ascii_lowercase + string.digits).encode()
+_ASCII_WORDS = bytes(
+    byte if byte in _KEPT else 10 if byte in b"\n{}" else 32 for byte in bytes(range(256)).lower()
+)
+# Scripts written without spaces give one word a character.
+_UNSPACED = "\u0e00-\u0eff\u3040-\u30ff\u3400-\u9fff"
+_ANY_WORD = re.compile(rf"[{_UNSPACED}\n{{}}]|[^\W_{_UNSPACED}]+")
+_EDGES = {"\n": "|", "{": "|", "}": "|"}
+
+_VOLATILE_KEY = (
+    "line|pid|port|attempt|try|retry|age|latency|elapsed|duration|took|uptime|score|time|timestamp"
+    "|ts|at|seed|nonce|ref|reference|relevance|similarity|distance|rank|waited|eta|after|thread"
+)
+_ID_KEY = "request|req|trace|span|correlation|session|call|event|run|error|incident|ray|chunk|txn"
+_NOISE = re.compile(
+    rf"""
+      (?<![a-z0-9])(?:
+        (?:{_ID_KEY})[-_ ]?id\W{{1,4}}[\w-]{{1,80}}
+      | (?:req|trace|call|msg|toolu)[-_][a-z0-9]{{6,60}}
+      | (?:{_VOLATILE_KEY})(?:_?(?:ms|s|secs?|seconds|no|count))?\W{{1,4}}\d[\d.,:/]{{0,24}}
+      | (?:ms|secs?|seconds)["']?[:=]\ ?\d[\d.]{{0,20}}
+      | \d{{4}}[-/]\d\d[-/]\d\d(?:[t\ ]\d\d:\d\d[\d:.,+z-]{{0,20}})?
+      | \d\d?:\d\d(?::\d\d(?:[.,]\d{{1,9}})?)?(?:\ ?[ap]m)?
+      | (?:\d{{1,12}}(?:\.\d{{1,9}})?\ ?
+           (?:[mnµu]?s|secs?|seconds?|m|mins?|minutes?|h|hours?|d|days?)(?![a-z])){{1,3}}
+      | [0-9a-f]{{8}}(?:-[0-9a-f]{{4}}){{3}}-[0-9a-f]{{12}}
+      | 0x[0-9a-f]{{4,16}}
+      | 1\d{{9}}(?:\d{{3}})?(?:\.\d{{1,9}})?(?!\d)
+      )
+    | (?<=[a-z]):\d{{1,6}}(?::\d{{1,4}})?(?![\d.])
+    | ^\ {{0,4}}\d{{1,2}}[.)]\ 
+    """,
+    re.VERBOSE | re.MULTILINE,
+)
+_HAS_DIGIT = re.compile(rb"\d").search
+_MIX = (np.uint64(0x9E3779B97F4A7C15), np.uint64(0xC2B2AE3D27D4EB4F))
+_BREAK_HASH = np.uint64(xxh3_64_intdigest(BREAK))
+_DIGITS_AS_ZERO = bytes(48 if 48 <= byte <= 57 else byte for byte in _ASCII_WORDS)
+
+
+def key_of(data: str | bytes) -> int:
+    """A hash small enough to survive any JSON reader."""
+    if isinstance(data, str):
+        data = data.encode("utf-8", "surrogatepass")
+    return xxh3_64_intdigest(data) >> 12
+
+
+def sample(text: str, size: int = SIZE_CAP) -> str:
+    """The text, or its start, middle and end."""
+    if len(text) <= size:
+        return text
+    part, middle = size // 3, len(text) // 2
+    return f"{text[:part]}\n{text[middle - part // 2 : middle + part // 2]}\n{text[-part:]}"
+
+
+def scrub(text: str) -> str:
+    """Lower case, without clocks, durations, request ids, scores and line numbers."""
+    return _NOISE.sub(" ", text.lower())
+
+
+def split_words(text: str) -> list[bytes]:
+    """Lower-case runs of letters and digits, with BREAK between lines."""
+    if text.isascii():
+        return text.encode().translate(_ASCII_WORDS).replace(b"\n", b" | ").split()
+    return [_EDGES.get(word, word).encode() for word in _ANY_WORD.findall(text.lower())]
+
+
+def plain_words(text: str) -> list[bytes]:
+    """The words that hold no digit. Numbers are weighed apart, since most of them are noise."""
+    if text.isascii():
+        words = text.encode().translate(_DIGITS_AS_ZERO).replace(b"\n", b" | ").split()
+        return [word for word in words if 48 not in word]
+    return [word for word in split_words(text) if not _HAS_DIGIT(word)]
+
+
+def hash_each(items: list[bytes]) -> Hashes:
+    return np.fromiter(map(xxh3_64_intdigest, items), np.uint64, len(items))
+
+
+def trigrams(words: list[bytes]) -> Hashes:
+    """One hash for each word, taken with its two neighbours. None reaches across a BREAK, so
+    reordered lines or records give the same hashes."""
+    hashes = hash_each([BREAK, *words, BREAK])
+    middle = hashes[1:-1]
+    mixed: Hashes = hashes[:-2] * _MIX[0] + middle * _MIX[1] + hashes[2:]
+    return np.where(middle == _BREAK_HASH, _BREAK_HASH, mixed)
