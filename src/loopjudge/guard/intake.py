@@ -1,0 +1,121 @@
+"""Builds steps from what a host passes, and gives them a time."""
+
+import logging
+from collections.abc import Callable
+from datetime import datetime
+from typing import Any, TypedDict
+
+from loopjudge.config import Settings
+from loopjudge.errors import UsageError
+from loopjudge.files.json_text import encodable
+from loopjudge.guard.guard import PLAIN, Context
+from loopjudge.guard.state import RunState
+from loopjudge.guard.task_graph import TaskGraph, find_cycle
+from loopjudge.guard.values import json_value, result_text
+from loopjudge.readers.values import amount, number, seconds
+from loopjudge.trace import Step
+
+logger = logging.getLogger("loopjudge")
+
+Clock = Callable[[], float]
+
+
+class Details(TypedDict, total=False):
+    """What else is known about a step."""
+
+    reasoning: str | None
+    time: float | datetime | None
+    """When the step ended. Left out, the Auditor's clock is read."""
+    tokens: int | None
+    cost: float | None
+    progress: float | str | None
+    """The caller's own measure: a number, or the name of a milestone."""
+    group: str | int | None
+    """The same for calls that were issued together."""
+    replayed: bool
+    """The harness ran this call again; the model did not ask for it."""
+    depth: int
+    """0 for the main agent, 1 for its sub-agent, and so on."""
+    task_graph: TaskGraph | None
+    """Each task with the tasks that it waits for."""
+
+
+class Intake:
+    def __init__(self, settings: Settings, state: RunState, clock: Clock | None) -> None:
+        self._settings, self._state, self._clock = settings, state, clock
+        self._unpriced = settings.max_cost is not None and settings.token_price is None
+
+    def now(self, given: Any = None) -> float | None:
+        """Once the caller gives a time, ours runs on from it, so the two never mix."""
+        state, ours = self._state, self._clock() if self._clock else None
+        theirs = None if given is None else _seconds(given)
+        if ours is None or theirs is None:
+            return theirs if ours is None else ours + (state.clock_offset or 0)
+        if state.clock_offset is None:
+            state.usage.tick(ours)
+            state.usage.last_time = theirs
+        state.clock_offset = theirs - ours
+        return theirs
+
+    def step(self, tool: Any, args: Any, result: Any, error: Any, details: Details) -> Step:
+        if not details.keys() <= Details.__optional_keys__:
+            unknown = min(details.keys() - Details.__optional_keys__)
+            known = ", ".join(Details.__annotations__)
+            raise TypeError(f"unexpected keyword argument '{unknown}': a step takes {known}")
+        if isinstance(error, str | BaseException) and result is None:
+            result = error or None
+        tokens, group = _amount(details.get("tokens")), details.get("group")
+        return Step(
+            tool=None if tool is None else text(tool),
+            args=json_value(args),
+            result=result_text(result),
+            error=isinstance(result, BaseException) or (None if error is None else bool(error)),
+            reasoning=text(details.get("reasoning")),
+            time=self.now(details.get("time")),
+            tokens=None if tokens is None else int(tokens),
+            cost=_amount(details.get("cost")),
+            group=None if group is None else text(group),
+            replayed=bool(details.get("replayed")),
+            progress=_progress(details.get("progress")),
+        )
+
+    def check_priced(self, step: Step) -> None:
+        """A cost budget that nothing feeds would be no budget at all."""
+        if not self._unpriced or step.cost is not None or self._state.usage.cost is not None:
+            return
+        if step.tokens:
+            raise UsageError(
+                "max_cost is set, but this step has tokens and no known price: "
+                "pass cost=, or set token_price"
+            )
+        if self._state.usage.steps == 5:
+            logger.warning("loopjudge: max_cost is set, but no step so far has had a cost")
+
+
+def context(details: Details) -> Context:
+    depth, graph = details.get("depth"), details.get("task_graph")
+    if not depth and graph is None:
+        return PLAIN
+    return Context(int(_amount(depth) or 0), None if graph is None else find_cycle(graph))
+
+
+def text(value: Any) -> str:
+    return encodable(result_text(value) or "")
+
+
+def _amount(value: Any) -> float | None:
+    return None if value is None else amount(json_value(value))
+
+
+def _seconds(value: Any) -> float | None:
+    if isinstance(value, datetime):
+        return value.timestamp()
+    exact = number(value := json_value(value))
+    return exact if exact is not None and 0 <= exact < 1e11 else seconds(value)
+
+
+def _progress(value: Any) -> float | str | None:
+    if value is None or (isinstance(value, float) and number(value) is None):
+        return None
+    value = json_value(value)
+    return float(value) if isinstance(value, int | float) else text(value) or None

@@ -1,0 +1,49 @@
+"""What the agent is told. Words from the run are shortened, and secrets in them are masked."""
+
+from loopjudge.judge.llm.secrets import mask_secrets
+from loopjudge.safe_text import clip, excerpt
+from loopjudge.verdict import Episode, Finding, Label
+
+STALL_ADVICE = "Work out what keeps it from moving, or report that you are blocked."
+REPEAT_ADVICE = "Use the earlier result, or ask something different."
+DEADLOCK_ADVICE = "Remove one of these dependencies, or do one of the tasks directly."
+BUDGET_ADVICE = "Review the work so far. To go on, resume the run with a larger budget."
+BLOCKED_ADVICE = "Remove what blocks the agent, then resume the run."
+HOST_ADVICE = "Review the work so far, then resume the run if it should go on."
+
+REPEAT = (
+    "loopjudge: this call was not run. It was answered earlier, and nothing has changed since. "
+    + REPEAT_ADVICE
+)
+
+
+def quote(text: str, limit: int = 200) -> str:
+    # Masked before the last cut, which could leave a piece that no longer looks like a secret.
+    return excerpt(mask_secrets(clip(text, 20 * limit)), limit)
+
+
+def loop_summary(episode: Episode, label: Label, cycles: int) -> str:
+    kind = "A doom loop" if label == "doom_loop" else "A suspected loop"
+    attempts = f"{cycles} attempts since step {episode.start_step} got no further"
+    feedback = f" Feedback: {quote(episode.feedback, 300)}" if episode.feedback else ""
+    return f"{kind}: {attempts} ({quote(episode.outcome)}).{feedback}"
+
+
+def loop_warning(summary: str, advice: str, label: Label, cycles_left: int | None) -> str:
+    refusal = " Do not repeat a call that you have tried." if label == "doom_loop" else ""
+    return f"loopjudge: {summary}\n{advice}{refusal}{_countdown(cycles_left)}"
+
+
+def loop_refusal(summary: str, advice: str, cycles_left: int | None) -> str:
+    opening = "loopjudge: this call was not run, because it was already tried."
+    return f"{opening} {summary}\n{advice}{_countdown(cycles_left)}"
+
+
+def finding_warning(finding: Finding) -> str:
+    return f"loopjudge: {quote(finding.evidence, 500)}\n{quote(finding.action, 500)}"
+
+
+def _countdown(left: int | None) -> str:
+    if left is None or left < 1:
+        return ""
+    return f" The run will be stopped after {left} more such attempt{'s' * (left > 1)}."

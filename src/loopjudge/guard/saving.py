@@ -1,0 +1,96 @@
+"""The format in which an Auditor is saved."""
+
+import functools
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from pydantic import TypeAdapter, ValidationError
+
+from loopjudge.config import Settings, load_settings
+from loopjudge.config.settings import PRESETS
+from loopjudge.errors import InputError
+from loopjudge.guard.state import RunState
+from loopjudge.judge.monitor import Monitor
+
+FORMAT = "loopjudge-state"
+VERSION = 1
+
+
+@dataclass(slots=True)
+class Saved:
+    run: RunState
+    monitor: dict[str, Any] | None
+    """None for a run that has not begun."""
+    settings: dict[str, Any]
+    """Those that the caller gave. The file and the environment are read again."""
+
+    def dump(self) -> dict[str, Any]:
+        return {"format": FORMAT, "version": VERSION} | {
+            "settings": self.settings,
+            "run": _run_adapter().dump_python(self.run, mode="json"),
+            "monitor": self.monitor,
+        }
+
+    @classmethod
+    def load(cls, state: Any) -> "Saved":
+        if not isinstance(state, Mapping) or state.get("format") != FORMAT:
+            raise InputError("not a saved Auditor: restore() takes the dict that save() returned")
+        if state.get("version") != VERSION:
+            raise InputError(
+                f"the saved Auditor has version {state.get('version')!r}, and this loopjudge "
+                f"reads version {VERSION}: upgrade loopjudge"
+            )
+        try:
+            run = _run_adapter().validate_python(state["run"])
+            return cls(run, dict(state["monitor"]), dict(state["settings"]))
+        except ValidationError as error:
+            problem = error.errors()[0]
+            place = ".".join(map(str, ("run", *problem["loc"])))
+            raise InputError(f"the saved Auditor is damaged at {place}: {problem['msg']}") from None
+        except (KeyError, TypeError, ValueError) as error:
+            raise InputError(f"the saved Auditor is damaged: {error!r}") from None
+
+    def make_monitor(self, settings: Settings) -> Monitor:
+        if self.monitor is None:
+            return Monitor(settings, self.run.task)
+        try:
+            return Monitor.load(self.monitor, settings)
+        except (LookupError, TypeError, ValueError, AttributeError) as error:
+            raise InputError(
+                f"the saved Auditor is damaged at monitor: {type(error).__name__}"
+            ) from error
+
+
+def choose_settings(
+    base: Settings | None, saved: dict[str, Any], keywords: dict[str, Any]
+) -> tuple[Settings, dict[str, Any]]:
+    """The settings in force, and those of them to save: the ones that the caller gave."""
+    fields = Settings.model_fields
+    given = {
+        key: value for key, value in keywords.items() if value is not None or key not in fields
+    }
+    if base is None:
+        given = saved | given
+        settings = load_settings(**given)
+    else:
+        inherited = {key: getattr(base, key) for key in base.model_fields_set}
+        if "sensitivity" in given:  # the old preset's values must not pass for chosen ones
+            inherited = {
+                key: value
+                for key, value in inherited.items()
+                if PRESETS[base.sensitivity].get(key, ...) != value
+            }
+        settings = Settings.parse(inherited | given) if given else base
+        given = inherited | given
+    keys = set(given)
+    # An endpoint that may hold a credential is not saved. Nor is its model, which would
+    # otherwise be sought at another host.
+    if {"@", "?"} & set(f"{settings.api_base}{settings.confirm_api_base}"):
+        keys -= {"model", "api_base", "confirm_model", "confirm_api_base"}
+    return settings, settings.model_dump(mode="json", include=keys)
+
+
+@functools.cache
+def _run_adapter() -> TypeAdapter[RunState]:
+    return TypeAdapter(RunState)

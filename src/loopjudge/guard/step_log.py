@@ -1,0 +1,80 @@
+"""Appends a live run's steps and decisions to a file that `loopjudge audit` reads."""
+
+import logging
+import os
+from collections import deque
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+from loopjudge.errors import UsageError
+from loopjudge.guard.state import RunState
+from loopjudge.readers.steplog import header_line, step_line
+from loopjudge.trace import Message, Step
+
+logger = logging.getLogger("loopjudge")
+
+_MESSAGES_KEPT = 200
+
+
+@dataclass(slots=True)
+class Entry:
+    step: Step
+    decision: dict[str, Any] | None = None
+
+
+class StepLog:
+    """Lines keep the order in which the steps arrived, even when their decisions do not."""
+
+    def __init__(self, path: Path, state: RunState) -> None:
+        self._path = path.expanduser().absolute()
+        self._state = state
+        self._waiting: deque[Entry] = deque()
+        self._failed = False
+
+    def check(self) -> None:
+        """Fail before the run starts, without leaving an empty file."""
+        try:
+            self._path.parent.mkdir(parents=True, exist_ok=True)
+        except OSError as error:
+            raise UsageError(f"step_log {self._path}: {error.strerror}") from None
+        if self._path.is_dir():
+            raise UsageError(f"step_log {self._path}: this is a folder, and a file is needed")
+        if not os.access(self._path if self._path.exists() else self._path.parent, os.W_OK):
+            raise UsageError(f"step_log {self._path}: cannot be written")
+
+    def hear(self, message: Message) -> None:
+        self._state.unlogged = [*self._state.unlogged[1 - _MESSAGES_KEPT :], message]
+
+    def reserve(self, step: Step) -> Entry:
+        if self._state.unlogged:
+            step = replace(step, heard=(*self._state.unlogged, *step.heard))
+            self._state.unlogged = []
+        self._waiting.append(entry := Entry(step))
+        return entry
+
+    def settle(self, entry: Entry, decision: dict[str, Any]) -> None:
+        entry.decision = decision
+        while self._waiting and self._waiting[0].decision is not None:
+            try:
+                self._write(self._waiting.popleft())
+            except Exception as error:
+                if not self._failed:
+                    logger.warning("loopjudge cannot write its step log %s: %s", self._path, error)
+                self._failed = True
+
+    def _write(self, entry: Entry) -> None:
+        state, text = self._state, step_line(entry.step, entry.decision)
+        # Steps may hold secrets, so the file is the owner's alone.
+        with open(
+            self._path, "a+b", opener=lambda path, flags: os.open(path, flags, 0o600)
+        ) as file:
+            size = file.tell()
+            if not size or not state.log_begun:
+                text = header_line(state.first_task, state.run_id or None) + text
+            # A process that was killed may have left half a line.
+            file.seek(max(size - 1, 0))
+            if file.read(1) not in (b"", b"\n"):
+                text = "\n" + text
+            file.write(text.encode())
+        state.log_begun = True
