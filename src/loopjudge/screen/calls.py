@@ -22,7 +22,8 @@ _VERBS: tuple[tuple[Kind, frozenset[str]], ...] = (
 )
 _NAME_PARTS = re.compile(r"[A-Z]?[a-z]+|[A-Z]+")
 _PREAMBLE = re.compile(r"\s{0,20}(?:(?:cd|sleep) [^\n&;]{1,200}(?:&&|;)\s{0,20}){0,3}(?:sudo )?")
-_FIRST_WORD = re.compile(r"[\w-]{1,40}")
+_OPENING_REMARKS = re.compile(r"(?:\s{0,20}# [^\n]*){1,20}\s{0,20}")
+_FIRST_WORDS = re.compile(r"([\w-]{1,40})(?: ([a-z]{2,12})(?!\S))?")
 _WRITES_A_FILE = re.compile(r"\bsed -i|\bperl -p?i|\bgit apply|(?<![\d&=<>-])>>? ?(?!/dev/)[\w./~]")
 _QUOTED = re.compile(r"\"[^\"]{0,300}\"|'[^']{0,300}'")
 _TRAILING_COMMENT = re.compile(r"(?<=\S) {1,4}(?:#|//) [^\n]*")
@@ -37,6 +38,8 @@ class Call:
     kind: Kind
     text: str
     """The arguments' values, without commentary."""
+    names: str = ""
+    """The arguments' names."""
     site: int = 0
     """For an edit: where it applies."""
     recipient: str = ""
@@ -48,8 +51,11 @@ class Call:
 def read_call(tool: str, args: Any) -> Call:
     fields = _without_commentary(args)
     values = {name: "\n".join(_leaves(value)) for name, value in sorted(fields.items())}
-    command = next((values[name] for name in vocabulary.COMMAND_KEYS if name in values), None)
-    kind = _kind(tool, values.get("") if command is None else command)
+    spoken = next((name for name in (*vocabulary.COMMAND_KEYS, "") if name in values), None)
+    command = ""
+    if spoken is not None:
+        command = values[spoken] = _without_opening_remarks(values[spoken])
+    kind = _kind(tool, command)
     site, recipient = 0, ""
     if kind == "edit" and values:
         values = {name: _uncommented(value) for name, value in values.items()}
@@ -63,9 +69,10 @@ def read_call(tool: str, args: Any) -> Call:
         key=key_of("\0".join([tool, *parts])),
         kind=kind,
         text=sample("\n".join(values.values())),
+        names=" ".join(values)[:1000],
         site=site,
         recipient=recipient,
-        pauses="sleep " in (command or "")[:200] or any(map(_names_a_pause, values)),
+        pauses="sleep " in command[:200] or any(map(_names_a_pause, values)),
     )
 
 
@@ -94,6 +101,11 @@ def _leaves(value: Any, depth: int = 0) -> Iterator[str]:
         yield str(value)
 
 
+def _without_opening_remarks(command: str) -> str:
+    remarks = _OPENING_REMARKS.match(command)
+    return command[remarks.end() :] if remarks else command
+
+
 def _respaced(value: str) -> str:
     return " ".join(value.split()) if len(value) <= SIZE_CAP else value
 
@@ -112,7 +124,7 @@ def _site(tool: str, values: dict[str, str]) -> int:
     return key_of("\0".join([tool, *place]))
 
 
-def _kind(tool: str, command: str | None) -> Kind:
+def _kind(tool: str, command: str) -> Kind:
     named = _kind_of_name(tool[:100])
     if not command or named == "delegate":
         return named
@@ -122,8 +134,13 @@ def _kind(tool: str, command: str | None) -> Kind:
         _QUOTED.sub("x", line)
     ):
         return "edit"
-    verb = _FIRST_WORD.match(line)
-    spoken = _kind_of_name(verb[0]) if verb else "run"
+    words = _FIRST_WORDS.match(line)
+    # A program's name says little when it has a hyphen, as in apt-get; its subcommand may say more.
+    kinds = (_kind_of_name(word) for word in (words.groups("") if words else ()) if "-" not in word)
+    spoken: Kind = next((kind for kind in kinds if kind != "run"), "run")
+    if spoken == "read" and ("| grep" in line or "| rg" in line):
+        return "search"
+
     return named if spoken == "run" or (named, spoken) == ("edit", "action") else spoken
 
 

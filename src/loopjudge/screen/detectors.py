@@ -27,6 +27,11 @@ def _back_to_back(gap: Gap) -> bool:
     return gap.turns <= 1 and _nothing_new(gap)
 
 
+def _little_new(gap: Gap) -> bool:
+    stale = gap.turns - gap.news
+    return not gap.changes and (not gap.news or stale >= max(gap.news, 2))
+
+
 @dataclass(frozen=True, slots=True)
 class Detector:
     name: str
@@ -44,9 +49,8 @@ def _same_call(mark: Mark) -> int | None:
     return mark.call.key if mark.tool else None
 
 
-def _same_stale_call(mark: Mark) -> int | None:
-    visible = mark.feedback.outcome != "hidden" and mark.call.kind != "wait"
-    return _same_call(mark) if visible and (mark.gain == "nothing" or not mark.repeated) else None
+def _same_call_and_result(mark: Mark) -> int | None:
+    return mark.call.key ^ mark.answer if mark.tool and mark.call.kind != "wait" else None
 
 
 def _same_blocker(mark: Mark) -> int | None:
@@ -158,11 +162,8 @@ DETECTORS = (
     Detector(
         "window_count",
         "the same call got a result already seen, with little new in between",
-        _same_stale_call,
-        lambda gap: (
-            (not gap.changes and gap.news <= max(1, gap.turns // 3) and gap.turns > gap.news + 1)
-            or _nothing_new(gap)
-        ),
+        _same_call_and_result,
+        _little_new,
     ),
     Detector(
         "permanent_blocker",
@@ -185,6 +186,20 @@ DETECTORS = (
         lambda gap: gap.turns <= 8,
         patience=math.inf,
         until_then="benign_hypothesis_testing",
+    ),
+    Detector(
+        "recurring_result",
+        "one call got the same result while the agent did other things",
+        _same_call_and_result,
+        lambda gap: gap.turns <= 12,
+        patience=math.inf,
+    ),
+    Detector(
+        "low_yield",
+        "a step brought nothing new, among few that did",
+        lambda mark: _one_series(_is_aimless(mark)),
+        lambda gap: gap.news + gap.changes <= 1,
+        patience=math.inf,
     ),
     Detector(
         "status_checks",

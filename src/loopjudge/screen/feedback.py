@@ -98,6 +98,10 @@ def _stated_status(text: str) -> Feedback | None:
     return None
 
 
+def _is_terminal(text: str) -> bool:
+    return any(status.lower().startswith("fail") for status in _STATUS.findall(text))
+
+
 def _reads_as_failure(text: str, wording: Wording) -> bool:
     if vocabulary.FAILURE.occur_in(wording):
         claims, denials = _NO_FAILURE.subn(" ", text)
@@ -112,7 +116,8 @@ def _failure(text: str, wording: Wording, is_short: bool) -> Feedback:
     complaint = next(complaints, lines[-1])
     said = wording if is_short else Wording(complaint)
     cause: Cause = next((cause for cause, words in _CAUSES if words.occur_in(said)), "other")
-    missed = cause == "other" and len(lines) <= 2 and vocabulary.MISS.occur_in(wording)
+    is_brief = len(lines) == 1 and len(text) <= SHORT // 2 and not _is_terminal(text)
+    missed = is_brief and cause in ("other", "permanent") and vocabulary.MISS.occur_in(wording)
     return Feedback("miss" if missed else "failed", cause, complaint.strip())
 
 

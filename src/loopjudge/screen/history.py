@@ -32,6 +32,7 @@ class PastCall:
     states: tuple[int, int] = (0, 0)
     """The hashes of the words of its last two results."""
     answered: bool = False
+    failed: bool = False
 
 
 @dataclass(slots=True)

@@ -26,6 +26,8 @@ class Mark:
     """It is the next item of a list that the task or a result gave."""
     blocker: int | None = None
     """The same for failures that say the same thing."""
+    answer: int = 0
+    """The same for results in the same words."""
     twin: int | None = None
     """The same for edits at one site with nearly the same content."""
     undoes: bool = False

@@ -56,7 +56,7 @@ class Novelty:
             mark.undoes = mark.repeated and history.last_edit != call.key
             history.last_edit = call.key
         if step.result is None or mark.feedback.outcome == "hidden":
-            mark.gain = "nothing" if mark.repeated or call.kind == "wait" else "change"
+            mark.gain = _unseen_gain(mark)
         else:
             mark.gain = self._gain(step.result, mark, past, record)
         if mark.gain == "change":
@@ -81,6 +81,7 @@ class Novelty:
         reading = read_result(result, call, self.seen)
         record.states = (past.states[1] if past else 0, reading.state)
         mark.flips |= past is not None and past.states[0] == reading.state != past.states[1]
+        mark.answer = reading.state
         items = self.history.changed_items(mark.tool, call)
         known_wall = False
         if mark.feedback.complaint:
@@ -90,7 +91,7 @@ class Novelty:
             return "nothing"
         if call.kind == "wait" and outcome != "failed" and len(reading.words) <= _BARE_VALUE_WORDS:
             return "nothing"
-        failed = outcome in ("failed", "miss")
+        failed = record.failed = outcome in ("failed", "miss")
         if call.kind == "edit" and not failed:
             if not mark.repeated and mark.twin == call.key:
                 return "change"
@@ -99,6 +100,10 @@ class Novelty:
         is_news = self._words_are_news(reading, mark) and not (known_wall and len(result) <= SHORT)
         if past is not None and past.result == record.result:
             return "nothing"
+        if past is not None and past.failed and not failed and not mark.flips:
+            return "information"
+        if outcome == "miss" and call.kind == "search" and len(result) <= SHORT // 3:
+            is_news = False  # the tool's way of saying no
         if is_news and len(result) > SHORT:
             return "information"
         if self._figures_are_news(reading, mark, past) or is_news:
@@ -140,11 +145,18 @@ class Novelty:
         return names_another or vocabulary.DEFERRAL.occur_in(vocabulary.Wording(reply))
 
 
+def _unseen_gain(mark: Mark) -> Gain:
+    """With no result to read, a new call gets the benefit of the doubt."""
+    if mark.repeated or mark.call.kind == "wait":
+        return "nothing"
+    return "change" if mark.call.kind in ("edit", "action") else "information"
+
+
 def _is_work(result: str, reading: Reading, mark: Mark, items: list[str]) -> bool:
     """Whether a new call that got a familiar answer still did something, as in batch work."""
     kind = mark.call.kind
     if kind == "action" or mark.feedback.outcome == "silent":
-        return True
+        return bool(mark.call.text.strip())
     if kind == "search":
         return mark.listed and len(result) <= SHORT // 4
     next_item = mark.listed or all(any(map(str.isdigit, item)) for item in items)

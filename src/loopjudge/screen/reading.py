@@ -31,7 +31,7 @@ def read_result(result: str, call: Call, seen: Seen) -> Reading:
     text = sample(result)
     # In a long result the noise is digits, which plain_words drops for less than scrub costs.
     words = plain_words(scrub(text) if len(text) <= SHORT else text)
-    echo = set(split_words(call.text)) - {BREAK}
+    echo = set(split_words(f"{call.names} {call.text}")) - {BREAK}
     unseen = np.flatnonzero(seen.add(trigrams(words))).tolist()
     checked = unseen[:: len(unseen) // _MOST_CHECKED + 1]
     own = sum(
