@@ -36,10 +36,10 @@ def resample_counts(counts: NDArray[Any], seed: int = 0) -> NDArray[np.float64]:
     """Resamples of a table of counts, along a new first axis.
 
     This is the same as resampling the rows that were counted, in a time that does not grow with
-    their number.
+    their number. A single row says nothing about spread, so its resamples are empty.
     """
     draws = np.zeros((RESAMPLES, counts.size))
-    if total := int(counts.sum()):
+    if (total := int(counts.sum())) > 1:
         shares = counts.ravel() / total
         draws += np.random.default_rng(seed).multinomial(total, shares, size=RESAMPLES)
     return draws.reshape(RESAMPLES, *counts.shape)

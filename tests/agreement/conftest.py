@@ -1,0 +1,1 @@
+from support.comparing import command  # noqa: F401

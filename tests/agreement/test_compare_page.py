@@ -1,0 +1,98 @@
+"""The HTML report, in a real browser."""
+
+import csv
+import json
+import shutil
+from pathlib import Path
+
+import pytest
+from support.browser import browser, page  # noqa: F401
+from support.comparing import CASES, report, stuck, write
+
+HOSTILE = "<script>alert(1)</script><img src=http://localhost/x onerror=alert(2)>\"'></svg></pre>"
+
+
+def opened(page, command, *args):  # noqa: F811
+    result = command("compare", *args, "--html", "page.html")
+    assert result.status in (0, 3), result.err
+    page.goto(Path("page.html").resolve().as_uri())
+    return page
+
+
+def test_page_shows_the_figures_and_opens_on_the_cycles(page, command):  # noqa: F811
+    write("v.jsonl", command("audit", CASES / "traces", "--json").out)
+    with (CASES / "labels.csv").open(encoding="utf-8") as file:
+        labels = list(csv.DictReader(file))
+    write("l.jsonl", [row | {"label": "no"} if n < 6 else row for n, row in enumerate(labels)])
+    result = report(command, "v.jsonl", "l.jsonl")
+    opened(page, command, "v.jsonl", "l.jsonl")
+    assert f"kappa {result['loop']['kappa']:.2f}" in page.inner_text("h1")
+    cells = page.locator(".matrix").first.locator("td[class]").all_inner_texts()
+    assert cells == [str(result["loop"][cell]) for cell in ("tp", "fn", "fp", "tn")]
+    judge = result["judges"][0]
+    assert page.locator("svg.plot circle").count() == len(judge["calibration"]["bins"])
+    assert page.locator("svg.plot rect").first.is_visible()
+    listed = page.locator(".run > summary code").all_inner_texts()
+    assert listed == [each["id"] for each in judge["disagreements"]]
+    alarm = page.locator(".run", has_text="false alarm").first
+    assert not alarm.locator(".cycles").is_visible()
+    alarm.locator("> summary").click()
+    assert "Cycle 2" in alarm.locator(".cycles").inner_text()
+
+
+def test_markup_in_every_field_stays_text(page, command):  # noqa: F811
+    name = "<img src=x onerror=alert(3)>"
+    runs = [stuck(HOSTILE, tries, id=f"{HOSTILE}{n}") for n, tries in enumerate([7, 1, 7, 7])]
+    audited = command("audit", write(f"{name}.jsonl", runs), "--json").out
+    verdicts = [json.loads(line) | {"judge": HOSTILE} for line in audited.splitlines()]
+    verdicts[0]["reason"] = HOSTILE
+    verdicts[2]["source"] = HOSTILE
+    verdicts[2]["episodes"][0] |= {"outcome": HOSTILE, "feedback": HOSTILE}
+    verdicts[3] |= {"label": None, "error": HOSTILE}
+    given = {"0": "no", "1": "yes", "2": "no", "3": HOSTILE, "gone": "no"}
+    extras = {"note": HOSTILE, "annotator": HOSTILE, "sampling": HOSTILE, "step": HOSTILE}
+    labels = [{"id": HOSTILE + n, f"{name} label": label} | extras for n, label in given.items()]
+    files = write(f"{name}a", verdicts), write(f"{name}b", verdicts), write(f"{name}l", labels)
+    opened(page, command, *files)
+    for summary in page.locator("summary").all():
+        summary.click()
+    assert page.locator("script, img").count() == 0
+    for part in ("h1", ".cycles", ".steps", ".run dl", ".run > summary", "#left-out"):
+        assert HOSTILE in page.locator(part).first.inner_text(), part
+    assert name in page.inner_text("#scores")
+
+
+@pytest.fixture
+def judged(command):
+    """Two runs in a table with no ids, both judged loops and labelled otherwise."""
+    Path("job/runs").mkdir(parents=True)
+    write("job/runs/a#b.jsonl", [stuck("first"), stuck("second")])
+    rows = [json.loads(line) for line in command("audit", "job/runs", "--json").out.splitlines()]
+    write("l.jsonl", [{"id": rows[1]["id"], "label": "no"}])
+    return write("v.jsonl", rows)
+
+
+def page_text(command, *args):
+    assert command("compare", *args, "--html", "page.html").status == 0
+    return Path("page.html").read_text(encoding="utf-8")
+
+
+def test_runs_are_found_from_their_source(command, judged, monkeypatch):
+    Path("elsewhere").mkdir()
+    monkeypatch.chdir("elsewhere")
+    html = page_text(command, f"../{judged}", "../l.jsonl")
+    assert 'class="cycles"' in html
+    assert "Deploy second" in html and "Deploy first" not in html
+
+
+def test_runs_that_moved_fall_back_on_the_row_or_are_found_by_flag(command, judged):
+    shutil.move("job", "moved")
+    html = page_text(command, judged, "l.jsonl")
+    assert 'class="cycles"' not in html
+    assert "denied second" in html and "--runs PATH" in html
+    assert 'class="cycles"' in page_text(command, judged, "l.jsonl", "--runs", "moved")
+
+
+def test_a_run_that_has_changed_is_not_shown_as_the_one_judged(command, judged):
+    write("job/runs/a#b.jsonl", [stuck("first"), stuck("other", tries=9)])
+    assert "Deploy other" not in page_text(command, judged, "l.jsonl")
