@@ -1,0 +1,1 @@
+"""Measures loopjudge beside other detectors. See README.md in this folder."""

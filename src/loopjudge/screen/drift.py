@@ -1,29 +1,141 @@
-"""Drift from the task, and abandonment of it for another."""
+"""Drift from the task, and abandonment of it for another.
 
-import re
-from collections.abc import Mapping
+How much a step resembles its task varies widely between runs, so the latest steps are measured
+against the same run's earlier ones. Only drift that lasts to the latest step is reported.
+"""
+
+from collections import Counter
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from itertools import accumulate, chain
 
 from loopjudge.config import Settings
+from loopjudge.safe_text import excerpt
+from loopjudge.screen import drift_terms
+from loopjudge.screen.drift_terms import spelling, terms
+from loopjudge.screen.drift_work import MIN_REQUEST_TERMS, Work, current_work, own_words
 from loopjudge.trace import Step
 from loopjudge.verdict import Finding
 
-WINDOW = 10
+THRESHOLD = 0.35
+FULL_STRETCH = 16
+"""A shorter stretch must fall further, in proportion: healthy runs make short detours."""
+MIN_STEPS_ON_TASK = 3
+MIN_SHARE_ON_TASK = 2 / 3
+MIN_TERMS_A_STEP = 2
+SUBJECT_SHARE = 0.4
+MIN_SUBJECT_TERMS = 2
+
+
+@dataclass(frozen=True)
+class _Departure:
+    index: int
+    """Where it begins in the work's steps."""
+    confidence: float
+    measure: str
 
 
 def find_drift(task: str, steps: Mapping[int, Step], settings: Settings) -> list[Finding]:
-    """Report when the latest steps share no word with the task."""
-    if settings.similarity == "off" or len(steps) < 2 * WINDOW:
+    """Drift from the current task, and abandonment too if the work has a new, steady subject."""
+    if settings.similarity == "off" or len(steps) < settings.drift_steps:
         return []
-    for step in steps.values():
-        task = next((m.text for m in step.heard if m.kind == "request"), task)
-    latest = list(steps)[-WINDOW:]
-    wanted = _words(task)
-    if not wanted or any(wanted & _words(f"{steps[n].reasoning} {steps[n].args}") for n in latest):
+    work = current_work(task, steps)
+    if len(work.texts) < settings.drift_steps:
         return []
-    evidence = f"Steps {latest[0]} to {latest[-1]} share no word with the task."
-    action = "Restate the task to the agent."
-    return [Finding(kind="drift", confidence=0.5, step=latest[0], evidence=evidence, action=action)]
+    scores = _relevance(work, settings)
+    departure = _fall(scores, settings) or _never_began(work, scores, settings)
+    if departure is None or _says_little([steps[n] for n in work.numbers[departure.index :]]):
+        return []
+    start, request = work.numbers[departure.index], excerpt(work.requests[0], 120)
+    span = f"Steps {start} to {max(steps)}"
+    drift = Finding(
+        kind="drift",
+        confidence=departure.confidence,
+        step=start,
+        evidence=f"{span} {departure.measure}.",
+        action=f"Check that the current work still serves the task: {request}",
+    )
+    subject = _new_subject(work, departure.index)
+    if len(subject) < MIN_SUBJECT_TERMS:
+        return [drift]
+    abandonment = {
+        "kind": "abandonment",
+        "evidence": f"{span} leave the task and keep to a new subject: {', '.join(subject)}.",
+        "action": f"Set that work aside and return to the task, or say why not: {request}",
+    }
+    return [drift, drift.model_copy(update=abandonment)]
 
 
-def _words(text: str) -> set[str]:
-    return set(re.findall(r"\w{4,}", text[:2000].lower()))
+def _relevance(work: Work, settings: Settings) -> list[float]:
+    """Lexical for "judge" too: a judge that is there to answer does not come here."""
+    if settings.similarity != "embeddings":
+        return drift_terms.relevance(work.requests, work.texts)
+    from loopjudge.screen import drift_embeddings
+
+    return drift_embeddings.relevance(work.requests, work.texts, settings.embedding_model)
+
+
+def _fall(scores: list[float], settings: Settings) -> _Departure | None:
+    """The sharpest lasting fall, among those that are deep enough."""
+    sums, falls = [0.0, *accumulate(scores)], []
+    threshold = settings.drift_threshold or THRESHOLD
+    on_task = [0, *accumulate(score > 0 for score in scores)]
+    for index in range(len(scores) - settings.drift_steps + 1):
+        # Terse steps seldom name their task, and then its absence means nothing.
+        if on_task[index] < max(MIN_STEPS_ON_TASK, MIN_SHARE_ON_TASK * index):
+            continue
+        length = len(scores) - index
+        before, after = sums[index] / index, (sums[-1] - sums[index]) / length
+        limit = before * threshold * min(length / FULL_STRETCH, 1)
+        if after < limit:
+            sharpness = (before - after) ** 2 * index * length
+            falls.append((sharpness, index, after / before, 1 - after / limit))
+    if not falls:
+        return None
+    _, index, share, margin = max(falls)
+    measure = f"resemble the task {share:.0%} as much as the steps before them did"
+    return _Departure(index, round(0.5 + 0.45 * margin, 2), measure)
+
+
+def _never_began(work: Work, scores: list[float], settings: Settings) -> _Departure | None:
+    """With too few steps on the task to give a level, only a total lack of resemblance counts."""
+    index = max((i + 1 for i, score in enumerate(scores) if score), default=0)
+    later = work.texts[index:]
+    if not work.from_the_start or index >= MIN_STEPS_ON_TASK or len(later) < settings.drift_steps:
+        return None
+    wanted = terms(excerpt(work.requests[0], 400))
+    # A task in one script shares no word with work in another, however faithful the work is.
+    comparable = _is_latin(wanted) == _is_latin(terms(" ".join(later[:FULL_STRETCH])))
+    # "Answer ticket 12" says little; what the first steps turned up says the rest.
+    turned_up = _vocabulary(work.texts[:index]) - _vocabulary(work.tools)
+    follows_up = 2 * sum(bool(terms(text) & turned_up) for text in later) > len(later)
+    if len(wanted) < MIN_REQUEST_TERMS or not comparable or follows_up:
+        return None
+    return _Departure(index, 0.5, "have nothing in common with the task")
+
+
+def _is_latin(found: frozenset[str]) -> bool:
+    return 2 * sum(term[:1].isascii() for term in found) > len(found)
+
+
+def _says_little(steps: list[Step]) -> bool:
+    """Routine work through a list hardly mentions its task, or anything else."""
+    return len(_vocabulary(map(own_words, steps))) < MIN_TERMS_A_STEP * min(
+        len(steps), FULL_STRETCH
+    )
+
+
+def _vocabulary(texts: Iterable[str]) -> frozenset[str]:
+    return frozenset().union(*map(terms, texts))
+
+
+def _new_subject(work: Work, index: int) -> list[str]:
+    """Words that recur from `index` on, and are in neither the task nor the earlier steps."""
+    later = work.texts[index:]
+    requests = [excerpt(request, drift_terms.TASK_CHARS) for request in work.requests]
+    known = _vocabulary([*requests, *work.tools, *work.texts[:index]])
+    counts = Counter(chain.from_iterable(terms(text) - known for text in later))
+    steady = [term for term, count in counts.items() if count >= SUBJECT_SHARE * len(later)]
+    steady.sort(key=lambda term: (-counts[term], term))
+    words = (spelling(t, next(text for text in later if t in terms(text))) for t in steady[:12])
+    return list(dict.fromkeys(excerpt(word, 40) for word in words))[:5]

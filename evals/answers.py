@@ -1,0 +1,55 @@
+"""What each detector says of each run, in one shape."""
+
+from collections.abc import Callable, Iterable
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from pathlib import Path
+
+from loopjudge.config import Settings
+from loopjudge.errors import InputError
+from loopjudge.judge.engine import judge_trace, make_judge
+from loopjudge.rowfiles import read_rows
+from loopjudge.trace import Trace
+from loopjudge.verdict import Row
+
+MODEL_REQUESTS_AT_ONCE = 4
+
+
+@dataclass(frozen=True)
+class Answer:
+    is_loop: bool
+    detected_step: int | None = None
+    label: str | None = None
+    """None for a detector that says only whether there is a loop."""
+    reason: str = ""
+
+
+Answers = dict[str, Answer]
+"""By run id. A run with no verdict is missing, and never counts as "not a loop"."""
+
+
+def from_rule(rule: Callable[[Trace], int | None], traces: Iterable[Trace]) -> Answers:
+    flagged = {trace.id: rule(trace) for trace in traces}
+    return {run: Answer(step is not None, step) for run, step in flagged.items()}
+
+
+def from_rows(rows: Iterable[Row]) -> Answers:
+    """A run that the judge was shown as an example is left out."""
+    return {
+        row.id: Answer(row.is_loop, row.detected_step, row.label, row.reason)
+        for row in rows
+        if row.label and not row.few_shot
+    }
+
+
+def from_file(path: Path, traces: Iterable[Trace]) -> Answers:
+    answers = from_rows(read_rows(path))
+    if not any(trace.id in answers for trace in traces):
+        raise InputError(f"{path}: has no verdict on any of these runs")
+    return answers
+
+
+def judge_all(traces: Iterable[Trace], settings: Settings) -> list[Row]:
+    judge = make_judge(settings)
+    with ThreadPoolExecutor(MODEL_REQUESTS_AT_ONCE if settings.model else 1) as pool:
+        return list(pool.map(lambda trace: judge_trace(trace, judge, settings), traces))

@@ -1,0 +1,84 @@
+"""Lexical similarity: which of the task's terms a step mentions."""
+
+import re
+from collections import Counter
+from functools import lru_cache
+from itertools import chain, pairwise
+
+from loopjudge.safe_text import clip
+
+TASK_CHARS = 4000
+TITLE_CHARS = 150
+STEM_CHARS = 6
+MAX_MENTIONS = 6
+IDENTIFIER_WEIGHT = 3
+
+# Thai, Lao, Myanmar, Khmer, kana and Han are written without spaces.
+_UNSPACED = "\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff"
+# \w leaves out the vowel signs of Indic scripts.
+_TOKEN = re.compile(f"[{_UNSPACED}]+|(?:[^\\W{_UNSPACED}]|[\u0900-\u0963\u0966-\u0dff])+")
+_IS_UNSPACED = re.compile(f"[{_UNSPACED}]")
+_ASCII_SEPARATORS = bytes(c if chr(c).isalnum() or c == ord("_") else 32 for c in range(256))
+_PART = re.compile(r"[A-Z]?[a-z]{3,}")
+# English function words, and words that an agent uses whatever its task.
+_COMMON_WORDS = """
+    about after all also and any are because been before being both but can check class code
+    command could def did does each error false file files first for from get had has have here
+    how import into issue its just let like line lines look make may more need needs new next none
+    not now one only other our out please print python return run same see seems self set should
+    some such test tests than that the them then there these they this those thought true two use
+    used using was were what when where which while who why will with would you your
+"""
+_COMMON = frozenset(_COMMON_WORDS.split())
+
+
+@lru_cache(maxsize=256)  # a live audit sees mostly the steps that the last one saw
+def terms(text: str) -> frozenset[str]:
+    return frozenset(chain.from_iterable(map(_terms_of, _tokens(text))))
+
+
+def relevance(requests: tuple[str, ...], texts: list[str]) -> list[float]:
+    """For each text, the weight of the task's terms in it. Only ratios between them have meaning."""
+    weights = _weights(requests)
+    wanted = frozenset(weights)
+    return [sum(map(weights.__getitem__, terms(text) & wanted)) for text in texts]
+
+
+@lru_cache(maxsize=8)
+def _weights(requests: tuple[str, ...]) -> dict[str, int]:
+    """A term weighs more when it is repeated, in the opening words, or an identifier."""
+    text = " ".join(f"{request[:TITLE_CHARS]} {clip(request, TASK_CHARS)}" for request in requests)
+    mentions = Counter(chain.from_iterable(map(_terms_of, _tokens(text))))
+    return {
+        term: min(count, MAX_MENTIONS) * (IDENTIFIER_WEIGHT if len(term) > STEM_CHARS else 1)
+        for term, count in mentions.items()
+    }
+
+
+def _tokens(text: str) -> list[str]:
+    text = text.replace("…", " ")  # from clip()
+    if text.isascii():  # the same result, several times faster
+        return text.encode().translate(_ASCII_SEPARATORS).decode().split()
+    return _TOKEN.findall(text)
+
+
+@lru_cache(maxsize=8192)
+def _terms_of(token: str) -> tuple[str, ...]:
+    """A word's stem, an identifier with its parts, or the character pairs of unspaced text."""
+    if _IS_UNSPACED.match(token):
+        return tuple(map("".join, pairwise(token)))
+    if token[0].isdigit():
+        return ()
+    if "_" in token or (token.isascii() and not (token[1:].islower() or token.isupper())):
+        return (*_stems(_PART.findall(token)), *([token.lower()] if len(token) > 2 else []))
+    return _stems([token])
+
+
+def _stems(words: list[str]) -> tuple[str, ...]:
+    folded = (word.casefold() for word in words if len(word) > 2 or word >= "\uac00")  # Hangul
+    return tuple(word.rstrip("s")[:STEM_CHARS] for word in folded if word not in _COMMON)
+
+
+def spelling(term: str, text: str) -> str:
+    """The word of the text that gave this term."""
+    return next((token for token in _tokens(text) if term in _terms_of(token)), term)
