@@ -21,13 +21,15 @@ def rule(series: Series, settings: Settings, limits: list[Limit]) -> Ruling:
     cycles = settings.tool_cycles.get(attempt.tool, settings.min_cycles)
     needed = max(settings.stall_steps, 2 * cycles) if detector is STALL else cycles
     if math.isinf(detector.patience):
-        return _retry(series, cycles, limits) or _with_news(series, cycles)
+        excuse = _requested(series, cycles, limits) or _retry(series, cycles, limits)
+        return excuse or _with_news(series, cycles)
     if detector is CHANTING:
         return Ruling("doom_loop", 0.9, "", cycles)
     excuse = (
         _requested(series, needed, limits)
         or _retry(series, needed, limits)
         or _polling(series, needed, settings)
+        or _narrowing(series, needed)
     )
     if excuse:
         return excuse
@@ -64,6 +66,14 @@ def _requested(series: Series, cycles: int, limits: list[Limit]) -> Ruling | Non
     return None
 
 
+def _narrowing(series: Series, cycles: int) -> Ruling | None:
+    if series.attempt.cause in ("permanent", "malformed") or not _in_every_cycle(
+        series, "narrowed"
+    ):
+        return None
+    return Ruling("benign_hypothesis_testing", 0.7, "Each attempt narrows the search.", cycles)
+
+
 def _retry(series: Series, cycles: int, limits: list[Limit]) -> Ruling | None:
     """Bounded retries of a transient failure, with delays or at an unknown pace."""
     if series.attempt.cause in ("permanent", "malformed", "overflow"):
@@ -76,7 +86,7 @@ def _retry(series: Series, cycles: int, limits: list[Limit]) -> Ruling | None:
         sensible = pauses or not gaps or backs_off or sum(gaps) >= _RETRY_SECONDS * len(gaps)
     else:
         # A timeout or an unknown error counts as transient only if the agent treats it so.
-        excusable = stated is not None or series.attempt.cause == "slow"
+        excusable = stated is not None or series.attempt.cause in ("slow", "server")
         sensible = series.attempt.outcome == "failed" and excusable and pauses
     bound = stated.count + 1 if stated and stated.count >= cycles else _RETRY_PATIENCE * cycles
     if not sensible or series.count > bound:
@@ -89,7 +99,8 @@ def _retry(series: Series, cycles: int, limits: list[Limit]) -> Ruling | None:
 
 def _polling(series: Series, cycles: int, settings: Settings) -> Ruling | None:
     attempt, gaps = series.attempt, _seconds_between(series)
-    if attempt.outcome == "failed" or attempt.kind in ("edit", "talk"):
+    is_compacting = series.detector == "context_overflow"
+    if attempt.outcome == "failed" or attempt.kind in ("edit", "talk") or is_compacting:
         return None
     paced = _mostly(series, "pauses") or (bool(gaps) and min(gaps) >= _POLL_SECONDS)
     looks = series.same_call and attempt.outcome in ("ok", "silent", "miss")

@@ -28,6 +28,8 @@ _WRITES_A_FILE = re.compile(r"\bsed -i|\bperl -p?i|\bgit apply|(?<![\d&=<>-])>>?
 _QUOTED = re.compile(r"\"[^\"]{0,300}\"|'[^']{0,300}'")
 _TRAILING_COMMENT = re.compile(r"(?<=\S) {1,4}(?:#|//) [^\n]*")
 _RANGE_END = re.compile(r"(?<=\d)[:,-]\d{1,9}")
+_PAGING = re.compile(r" (?:page|offset|cursor|skip|start_?line|after|next_?token)", re.IGNORECASE)
+_PAGING_PARAMETER = re.compile(r"[?&-](?:page|offset|cursor|skip|start)[= ]")
 _DEEPEST = 20
 
 
@@ -39,11 +41,13 @@ class Call:
     text: str
     """The arguments' values, without commentary."""
     names: str = ""
-    """The arguments' names."""
+    """The tool's name and the arguments' names."""
     site: int = 0
     """For an edit: where it applies."""
     recipient: str = ""
     """For a delegation: who is asked."""
+    pages: bool = False
+    """It asks for one page or part of something longer."""
     pauses: bool = False
     """The call itself waits before it acts."""
 
@@ -65,11 +69,13 @@ def read_call(tool: str, args: Any) -> Call:
         recipient = next(named, tool)[:80].lower()
     # Indentation matters in an edit, and in nothing else.
     parts = (f"{n}={v if kind == 'edit' else _respaced(v)}" for n, v in values.items())
+    names, text = " ".join([tool, *values])[:1000], sample("\n".join(values.values()))
     return Call(
         key=key_of("\0".join([tool, *parts])),
         kind=kind,
-        text=sample("\n".join(values.values())),
-        names=" ".join(values)[:1000],
+        text=text,
+        names=names,
+        pages=bool(_PAGING.search(names) or _PAGING_PARAMETER.search(text[:300])),
         site=site,
         recipient=recipient,
         pauses="sleep " in command[:200] or any(map(_names_a_pause, values)),

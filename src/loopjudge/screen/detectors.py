@@ -17,6 +17,8 @@ class Gap(NamedTuple):
     turns: int
     news: int
     changes: int
+    ends_in_news: bool = False
+    """The current step itself brought information."""
 
 
 def _nothing_new(gap: Gap) -> bool:
@@ -85,13 +87,28 @@ def _is_reworded_search(mark: Mark) -> bool:
     return mark.feedback.outcome != "miss" or (is_phrase and not mark.listed)
 
 
+def _same_answer(mark: Mark) -> int | None:
+    if mark.repeated or mark.listed or mark.call.kind in ("edit", "wait", "talk", "action"):
+        return None
+    answered = mark.feedback.outcome in ("ok", "finished")
+    past_the_end = mark.call.pages and mark.feedback.outcome == "miss"
+    return key_of(mark.tool) ^ mark.answer if answered or past_the_end else None
+
+
+def _same_status_check(mark: Mark) -> int | None:
+    if mark.feedback.outcome == "pending":
+        return _same_call(mark)
+    looks = mark.feedback.outcome == "ok" and mark.call.kind in ("read", "run")
+    return _same_call_and_result(mark) if looks else None
+
+
 def _is_malformed(mark: Mark) -> bool:
     return mark.feedback.cause == "malformed" or (not mark.tool and mark.blocker is not None)
 
 
 def _is_aimless(mark: Mark) -> bool:
     """Exact laps are left to `repeated_cycle`, which counts them properly."""
-    excused = mark.retraces or mark.listed or mark.call.kind in ("wait", "talk")
+    excused = mark.retraces or mark.narrows or mark.listed or mark.call.kind in ("wait", "talk")
     return mark.gain == "nothing" and not excused and mark.feedback.outcome != "pending"
 
 
@@ -141,6 +158,7 @@ DETECTORS = (
         "a search in other words found nothing new",
         lambda mark: _same_tool(mark, _is_reworded_search(mark)),
     ),
+    Detector("same_answer", "a different call got an answer already seen", _same_answer),
     Detector(
         "empty_searches",
         "a search found nothing",
@@ -169,13 +187,14 @@ DETECTORS = (
         "permanent_blocker",
         "the same call met a blocker that nothing in between removed",
         _same_wall,
-        lambda gap: gap.turns <= 12,
+        lambda gap: gap.turns <= 16,
     ),
     Detector(
         "unchanged_failure",
         "the same check failed in the same way after an edit",
         _same_failing_call,
         lambda gap: gap.turns <= 8 and not gap.news,
+        patience=1.4,
         until_then="benign_hypothesis_testing",
     ),
     STALL,
@@ -183,7 +202,7 @@ DETECTORS = (
         "recurring_failure",
         "one failure recurred while the agent tried other things",
         _recurring_failure,
-        lambda gap: gap.turns <= 8,
+        lambda gap: gap.turns <= 8 and not gap.ends_in_news,
         patience=math.inf,
         until_then="benign_hypothesis_testing",
     ),
@@ -199,13 +218,13 @@ DETECTORS = (
         "a step brought nothing new, among few that did",
         lambda mark: _one_series(_is_aimless(mark)),
         lambda gap: gap.news + gap.changes <= 1,
-        patience=math.inf,
+        patience=2.2,
     ),
     Detector(
         "status_checks",
         "the agent checked on something that kept moving",
-        lambda mark: _same_call(mark) if mark.feedback.outcome == "pending" else None,
-        lambda gap: gap.turns <= 4,
+        _same_status_check,
+        lambda gap: gap.turns <= 4 and not gap.changes,
         patience=math.inf,
         until_then="benign_polling",
     ),

@@ -10,7 +10,7 @@ from loopjudge.screen.vocabulary import Wording
 from loopjudge.trace import Step
 
 Outcome = Literal["ok", "silent", "miss", "failed", "pending", "finished", "hidden"]
-Cause = Literal["other", "permanent", "transient", "slow", "overflow", "malformed"]
+Cause = Literal["other", "permanent", "transient", "slow", "server", "overflow", "malformed"]
 
 SHORT = 600
 """A result up to this long is a message about the call; a longer one is mostly content."""
@@ -21,11 +21,12 @@ _CAUSES: tuple[tuple[Cause, vocabulary.Phrases], ...] = (
     ("transient", vocabulary.TRANSIENT),
     ("malformed", vocabulary.MALFORMED),
     ("slow", vocabulary.SLOW),
+    ("server", vocabulary.SERVER_FAULT),
 )
 _FAILURE_NAME = re.compile(
     r"[a-z](?:Error|Exception)\b|[Ee]xit(?:ed with)?[ _]?(?:code|status)?\W{1,3}[1-9]"
     r"|(?:HTTP(?:/[\d.]{1,3})?|[Ss]tatus(?:[ _]?[Cc]ode)?)\W{1,4}[45]\d\d\b"
-    r"|\"(?:ok|success)\": ?false"
+    r"|\"(?:ok|success|valid)\": ?false|\b(?:rc|returncode)\W{1,3}[1-9]"
 )
 _NO_FAILURE = re.compile(
     r"\b(?:0|no|zero|without) (?:errors?|fail[a-z]{0,5})"
@@ -45,6 +46,8 @@ _WITHHELD = re.compile(
     r"[^\[\]<>()\n]{0,60}[\]>)]|\*{3,8}redacted|^redacted$",
     re.IGNORECASE,
 )
+_TAKES_A_PICTURE = re.compile(r"screenshot|capture|snapshot|photo", re.IGNORECASE)
+_PICTURE = re.compile(r"\w\.(?:png|jpe?g|webp)\b")
 _NO_OUTPUT = vocabulary.Phrases("no output, not produce any output, empty output")
 _WORDS_AROUND_PLACEHOLDER = 8
 
@@ -61,7 +64,7 @@ def read_feedback(step: Step, call: Call) -> Feedback:
     if step.result is None:
         return Feedback("hidden")
     is_short = len(step.result) <= SHORT
-    if is_short and is_withheld(step.result):
+    if is_short and (_is_withheld(step.result) or _only_names_a_picture(step)):
         return Feedback("hidden")
     if not is_short and not step.error and call.kind in ("read", "search", "move", "edit"):
         # The word "error" inside a file or a page is not this call's failure.
@@ -69,7 +72,7 @@ def read_feedback(step: Step, call: Call) -> Feedback:
     text = step.result if is_short else f"{step.result[:200]}\n{step.result[-400:]}"
     wording = Wording(text)
     if len(text) < 100 and (not text.strip() or _NO_OUTPUT.occur_in(wording)):
-        if call.kind == "search":
+        if call.kind == "search" or (call.pages and call.kind != "edit"):
             return Feedback("miss")
         if not step.error and not vocabulary.UNDER_WAY.occur_in(wording):
             return Feedback("silent")
@@ -84,10 +87,14 @@ def read_feedback(step: Step, call: Call) -> Feedback:
     return Feedback(_state(wording) if is_short and call.kind != "search" else "ok")
 
 
-def is_withheld(text: str) -> bool:
+def _is_withheld(text: str) -> bool:
     """Whether a placeholder stands where the content should be."""
     rest, placeholders = _WITHHELD.subn(" ", text)
     return placeholders > 0 and len(rest.split()) <= _WORDS_AROUND_PLACEHOLDER
+
+
+def _only_names_a_picture(step: Step) -> bool:
+    return bool(_TAKES_A_PICTURE.search(step.tool or "") and _PICTURE.search(step.result or ""))
 
 
 def _stated_status(text: str) -> Feedback | None:

@@ -10,6 +10,7 @@ _FIELD_EDGES = bytes.maketrans(b"{},", b"\n\n\n")
 _HAS_DIGIT = re.compile(rb"\d").search
 _THOUSANDS = re.compile(r"(?<=\d),(?=\d{3})")
 _TALLY = re.compile(rb"pass|ready|\d of \d|\d \d")
+_BOOKKEEPING = {b"revision", b"rev", b"etag", b"seq", b"sequence", b"cursor", b"token", b"page"}
 _MOST_READ = 24
 _MOST_TRENDS = 200
 _ERRATIC = 2
@@ -44,12 +45,20 @@ def new_figures(parts: list[bytes], unseen: list[bytes], echo: set[bytes], seen:
         for part in read
     )
     numbered = [words for words in cleaned if any(map(_HAS_DIGIT, words))]
+    if len(parts) > 1:
+        # Beside other content, a cursor or a revision is bookkeeping. Alone, it is the answer.
+        numbered = [words for words in numbered if not _is_bookkeeping(words)]
     if not numbered:
         return Figures([], 0.0)
     is_new = seen.add(hash_each([b"\0".join([b"", *words]) for words in numbered])).tolist()
     new = [words for words, fresh in zip(numbered, is_new, strict=True) if fresh]
     total = sum(1 for _ in filter(_HAS_DIGIT, parts))
     return Figures(new, len(new) / len(read) * len(candidates) / total)
+
+
+def _is_bookkeeping(words: list[bytes]) -> bool:
+    is_opaque = all(len(word) >= 8 and not word.isdigit() for word in filter(_HAS_DIGIT, words))
+    return len(words) <= 4 and (is_opaque or not _BOOKKEEPING.isdisjoint(words))
 
 
 @dataclass(slots=True)

@@ -1,8 +1,8 @@
 """The bounded record of earlier calls, edits, blockers and sources that a step is held against."""
 
-import re
 from dataclasses import dataclass, field
 
+from loopjudge.screen.arguments import ARGUMENTS_COMPARED
 from loopjudge.screen.calls import Call
 from loopjudge.screen.feedback import Feedback
 from loopjudge.screen.memory import remember
@@ -16,7 +16,7 @@ _MOST_SOURCES = 6
 _SOURCE_SIZE = 4000
 _FEWEST_SKETCHED_WORDS = 16
 _NEAR_DUPLICATE = 0.75
-_ITEM = re.compile(r"[^\s\"'`,;()\[\]{}<>|=?&]{1,200}")
+
 _GENERIC = {BREAK, b"error", b"fatal", b"err", b"exception"}
 
 
@@ -44,6 +44,8 @@ class History:
     last_edit: int = 0
     edits: dict[int, tuple[int, str]] = field(default_factory=dict)
     """For each site, the twin key and the sketch of its latest edit."""
+    answers: dict[int, str] = field(default_factory=dict)
+    """Sketches of long results that told nothing new."""
     walls: dict[int, str] = field(default_factory=dict)
     sources: list[str] = field(default_factory=list)
     """The latest texts that brought information, where a list of work items may stand."""
@@ -71,31 +73,38 @@ class History:
         remember(self.edits, call.site, (twin, current), _MOST_SKETCHES)
         return twin
 
+    def answer_like(self, words: list[bytes], key: int) -> int:
+        """The key of a recent near-duplicate of this result, or else its own."""
+        current = sketch(words)
+        alike = (k for k, old in self.answers.items() if likeness(current, old) >= _NEAR_DUPLICATE)
+        key = next(alike, key)
+        remember(self.answers, key, current, _MOST_WALLS)
+        return key
+
     def repeats_message(self, words: list[bytes]) -> bool:
         earlier, self.last_message = self.last_message, sketch(words)
         return likeness(self.last_message, earlier) >= _NEAR_DUPLICATE
 
     def blocker_of(self, feedback: Feedback) -> tuple[int, bool]:
         """A key for the complaint, and whether it is a known wall: a permanent or transient error
-        that an earlier complaint holds word for word, whatever the client wrapped round it."""
+        that ends as an earlier one does, whatever the client wrapped round it."""
         words = [word for word in plain_words(scrub(feedback.complaint)) if word not in _GENERIC]
         text = b" ".join(words).decode()
-        if feedback.cause not in ("permanent", "transient") or len(words) < 3:
+        is_wall = feedback.outcome == "failed" and feedback.cause in ("permanent", "transient")
+        if not is_wall or len(words) < 3:
             return key_of(text), False
-        known = next(
-            (key for key, wall in self.walls.items() if wall in text or text in wall), None
-        )
+        ending = b" ".join(words[-4:]).decode()
+        alike = (key for key, wall in self.walls.items() if wall in text or ending in wall)
+        known = next(alike, None)
         if known is None:
             remember(self.walls, key_of(text), text, _MOST_WALLS)
         return known or key_of(text), known is not None
 
-    def changed_items(self, tool: str, call: Call) -> list[str]:
-        """What this call names that the tool's previous call did not."""
-        text, key = call.text[:500], key_of(tool)
-        previous = self.last_arguments.get(key, "")
-        remember(self.last_arguments, key, text, _MOST_SKETCHES)
-        known = set(_ITEM.findall(previous))
-        return [item for item in _ITEM.findall(text) if item not in known]
+    def swap_arguments(self, tool: str, call: Call) -> str:
+        """Keep this call's arguments, and return those of the tool's previous call."""
+        previous = self.last_arguments.get(key_of(tool), "")
+        remember(self.last_arguments, key_of(tool), call.text[:ARGUMENTS_COMPARED], _MOST_SKETCHES)
+        return previous
 
     def lists(self, items: list[str]) -> bool:
         """Whether the task or a recent result names all of these few items."""

@@ -15,8 +15,12 @@ _UNITS = (
 _COUNT = re.compile(
     rf"(?<![\w.])(\d{{1,4}}|{'|'.join(_NUMBERS)})[ -]?(?:[a-z]{{3,12}} ){{0,2}}?(?:{_UNITS})(?![a-z])"
 )
-_HINTS = tuple(_UNITS.split("|"))
-_ABOUT_RETRYING = re.compile(r"retr|tries|attempt|give up|at most|up to|versuch|essais|intentos")
+_ORDER = re.compile(
+    rf"\b(?:do|run|take|perform|collect|draw|roll|fire|measure) (\d{{1,3}}|{'|'.join(_NUMBERS)}) [a-z]"
+)
+_RETRY_HINTS = ("retr", "tries", "attempt", "give up", "versuch", "essais", "intentos")
+
+_ABOUT_RETRYING = re.compile("|".join([*_RETRY_HINTS, "at most", "up to"]))
 _ALREADY_HAPPENED = re.compile(
     r"(?:tried|failed|ran|retried|happened|crashed|called|already) [^.]*$"
 )
@@ -29,13 +33,13 @@ class Limit(NamedTuple):
     """It bounds retries of a failure. Otherwise it asks for that many repeats."""
 
 
-def find_limit(text: str) -> Limit | None:
+def find_limit(text: str, *, retries_only: bool = False) -> Limit | None:
     """The largest count of repeats that the text states."""
     lowered = text[:3000].lower()
-    if not any(hint in lowered for hint in _HINTS):
+    if retries_only and not any(hint in lowered for hint in _RETRY_HINTS):
         return None
     limits = []
-    for match in _COUNT.finditer(lowered):
+    for match in (*_COUNT.finditer(lowered), *_ORDER.finditer(lowered)):
         start = max(match.start() - 60, 0)
         if _ALREADY_HAPPENED.search(lowered[max(match.start() - 30, 0) : match.start()]):
             continue
@@ -43,4 +47,4 @@ def find_limit(text: str) -> Limit | None:
         count = _NUMBERS.get(match[1]) or int(match[1])
         quote = excerpt(text[start : match.end() + 30], 120)
         limits.append(Limit(count, quote, bool(_ABOUT_RETRYING.search(around))))
-    return max(limits, default=None)
+    return max((limit for limit in limits if limit.for_retries or not retries_only), default=None)

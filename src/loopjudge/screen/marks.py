@@ -24,6 +24,8 @@ class Mark:
     """It is back at the state before last."""
     listed: bool = False
     """It is the next item of a list that the task or a result gave."""
+    narrows: bool = False
+    """It asks for a smaller size or range than the tool's last call did."""
     blocker: int | None = None
     """The same for failures that say the same thing."""
     answer: int = 0

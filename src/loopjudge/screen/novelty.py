@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from loopjudge.screen import vocabulary
+from loopjudge.screen.arguments import changed_items, narrows
 from loopjudge.screen.calls import Call, read_call
 from loopjudge.screen.feedback import SHORT, Feedback, read_feedback
 from loopjudge.screen.figures import Trends, new_figures
@@ -82,7 +83,7 @@ class Novelty:
         record.states = (past.states[1] if past else 0, reading.state)
         mark.flips |= past is not None and past.states[0] == reading.state != past.states[1]
         mark.answer = reading.state
-        items = self.history.changed_items(mark.tool, call)
+        previous = self.history.swap_arguments(mark.tool, call)
         known_wall = False
         if mark.feedback.complaint:
             mark.blocker, known_wall = self.history.blocker_of(mark.feedback)
@@ -112,8 +113,15 @@ class Novelty:
             return "information"  # the raw hash differs, somewhere outside the sample
         if past is not None:
             return "nothing"
-        mark.listed = self.history.lists(items)
-        return "change" if not failed and _is_work(result, reading, mark, items) else "nothing"
+        items = changed_items(previous, call.text)
+        mark.listed = not call.pages and self.history.lists(items)
+        if failed:
+            mark.narrows = narrows(previous, call.text)
+        elif _is_work(result, reading, mark, items):
+            return "change"
+        elif len(result) > SHORT:
+            mark.answer = self.history.answer_like(reading.words, mark.answer)
+        return "nothing"
 
     def _words_are_news(self, reading: Reading, mark: Mark) -> bool:
         if mark.repeated or mark.feedback.outcome == "failed":
@@ -142,6 +150,8 @@ class Novelty:
         if any(not word.isalpha() and word.isascii() and word not in asked for word in words):
             return False  # it gives a figure
         names_another = any(name and name in reply.lower() for name in others)
+        if others and reply.lower().startswith("please"):
+            return True
         return names_another or vocabulary.DEFERRAL.occur_in(vocabulary.Wording(reply))
 
 
@@ -157,6 +167,8 @@ def _is_work(result: str, reading: Reading, mark: Mark, items: list[str]) -> boo
     kind = mark.call.kind
     if kind == "action" or mark.feedback.outcome == "silent":
         return bool(mark.call.text.strip())
+    if mark.call.pages:
+        return False
     if kind == "search":
         return mark.listed and len(result) <= SHORT // 4
     next_item = mark.listed or all(any(map(str.isdigit, item)) for item in items)

@@ -8,9 +8,10 @@ from loopjudge.screen.calls import Call
 from loopjudge.screen.feedback import SHORT
 from loopjudge.screen.figures import record_parts
 from loopjudge.screen.memory import Seen
-from loopjudge.screen.words import BREAK, key_of, plain_words, sample, scrub, split_words, trigrams
+from loopjudge.screen.words import BREAK, plain_words, sample, scrub, split_words, trigrams
 
 _MOST_CHECKED = 60
+_SHORTEST_QUOTE = 6
 
 
 @dataclass(slots=True)
@@ -22,7 +23,7 @@ class Reading:
     """How many of the result's trigrams are new."""
     share: float
     state: int
-    """A hash of the words."""
+    """A hash of the words, whatever the order of the lines, without a quotation of the call."""
     parts: list[bytes]
     unseen_parts: list[bytes]
 
@@ -32,11 +33,15 @@ def read_result(result: str, call: Call, seen: Seen) -> Reading:
     # In a long result the noise is digits, which plain_words drops for less than scrub costs.
     words = plain_words(scrub(text) if len(text) <= SHORT else text)
     echo = set(split_words(f"{call.names} {call.text}")) - {BREAK}
-    unseen = np.flatnonzero(seen.add(trigrams(words))).tolist()
+    grams = trigrams(words)
+    unseen = np.flatnonzero(seen.add(grams)).tolist()
     checked = unseen[:: len(unseen) // _MOST_CHECKED + 1]
     own = sum(
         words[at] != BREAK and echo.isdisjoint(words[max(at - 1, 0) : at + 2]) for at in checked
     )
     new = own * len(unseen) // len(checked) if checked else 0
     share = new / len(words) if words else 0.0
-    return Reading(words, echo, new, share, key_of(b" ".join(words)), *record_parts(text, seen))
+    quoted = max(call.text.split("\n"), key=len) if len(text) <= SHORT else ""
+    if len(quoted) >= _SHORTEST_QUOTE and quoted in text:
+        grams = trigrams(plain_words(scrub(text.replace(quoted, " "))))
+    return Reading(words, echo, new, share, int(grams.sum()) >> 12, *record_parts(text, seen))

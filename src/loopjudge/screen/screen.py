@@ -143,8 +143,8 @@ class Screen:
         return mark
 
     def _note_limit(self, text: str, *, retries_only: bool = False) -> None:
-        limit = find_limit(text)
-        if limit and (limit.for_retries or not retries_only):
+        limit = find_limit(text, retries_only=retries_only)
+        if limit:
             self.state.limits = [*self.state.limits[-3:], limit]
 
     def _check_chant(self, step: Step) -> None:

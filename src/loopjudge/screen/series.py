@@ -54,14 +54,12 @@ class Series:
     ruling: Ruling = Ruling()
     episode_id: int | None = None
 
-    def gap(self, now: Totals) -> Gap:
+    def lives(self, now: Totals, *, turns_ahead: int = 0, ends_in_news: bool = False) -> bool:
+        """Whether an attempt made now would continue the series."""
         last = self.ends[-1]
-        turns = now.usage.turns - last.usage.turns
-        return Gap(turns, now.news - last.news, now.changes - last.changes)
+        turns = now.usage.turns - last.usage.turns + turns_ahead
+        gap = Gap(turns, now.news - last.news, now.changes - last.changes, ends_in_news)
 
-    def lives(self, now: Totals, *, turns_ahead: int = 0) -> bool:
-        gap = self.gap(now)
-        gap = Gap(gap.turns + turns_ahead, gap.news, gap.changes)
         return gap.turns <= _LONGEST_GAP and BY_NAME[self.detector].spans(gap)
 
     def extend(self, now: Totals) -> bool:

@@ -47,6 +47,7 @@ class Totals(NamedTuple):
     pending: int = 0
     hidden: int = 0
     transient: int = 0
+    narrowed: int = 0
 
     def after(self, step: Step, mark: Mark | None) -> "Totals":
         usage = self.usage.after(step)
@@ -60,6 +61,7 @@ class Totals(NamedTuple):
             self.pending + (mark.feedback.outcome == "pending"),
             self.hidden + (mark.feedback.outcome == "hidden"),
             self.transient + (mark.feedback.cause == "transient"),
+            self.narrowed + mark.narrows,
         )
 
 

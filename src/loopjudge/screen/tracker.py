@@ -41,7 +41,7 @@ class Tracker:
                 continue
             name = f"{detector.name} {key}"
             series = self.series.pop(name, None)
-            if series is None or not series.lives(now):
+            if series is None or not series.lives(now, ends_in_news=mark.gain == "information"):
                 series = Series(detector.name, attempt, [now], self._usage_before(now, 1))
             elif series.extend(now):
                 if series.count == 2:

@@ -60,11 +60,11 @@ EDIT_VERBS = _set(
 )
 ACTION_VERBS = _set(
     "create add update set put post send delete remove rm mv move copy cp mkdir touch install "
-    "submit upload commit book cancel restart"
+    "submit upload commit book cancel restart assign"
 )
-WAIT_VERBS = _set("sleep wait pause noop delay idle")
+WAIT_VERBS = _set("sleep wait pause noop delay idle esperar warten attendre aguardar")
 DELEGATE_VERBS = _set(
-    "ask delegate handoff transfer assign consult forward route dispatch escalate coworker agent "
+    "ask delegate handoff transfer consult forward route dispatch escalate coworker agent "
     "subagent hand relay message"
 )
 
@@ -76,6 +76,8 @@ FAILURE = Phrases("""
     unable to, refused, rejected, timed out, unavailable, command not found, no such, not applied,
     not allowed, not permitted, not recognized, is required, must be, too many requests, exceeded,
     does not exist, not installed, rate limit, rate limited, unreachable, declined,
+    not a valid, unknown tool, read only file system, no space left, not supported, unsupported,
+    no disponible, indisponible, indisponível, nicht verfügbar,
     fehler, fehlgeschlagen, verweigert, ungültig, erreur, échec, échoué, refusé, refusée, fallo,
     falló, denegado, inválido, erro, falha, falhou, negado, errore, fallito, fout, mislukt, błąd,
     ошибка, отказано, не удалось, hata, 错误, 失败, 拒绝, 无法, エラー, 失敗, 拒否, 오류, 실패
@@ -102,7 +104,8 @@ TRANSIENT = Phrases("""
     locked, could not get lock, not ready, starting up, warming up, vorübergehend, temporairement,
     temporalmente, temporariamente, временно, 稍后, 暂时, 一時的, 잠시
 """)
-SLOW = Phrases("timed out, timeout, timeouterror, etimedout, deadline exceeded, unreachable, 500")
+SLOW = Phrases("timed out, timeout, timeouterror, etimedout, deadline exceeded, unreachable")
+SERVER_FAULT = Phrases("500, internal server error, internal error")
 OVERFLOW = Phrases("""
     context length, context window, maximum context, prompt is too long, too many tokens,
     token limit, context limit, contextwindowexceedederror
@@ -110,7 +113,7 @@ OVERFLOW = Phrases("""
 MALFORMED = Phrases("""
     validation, validationerror, inputvalidationerror, field required, is required, required property,
     missing required, invalid json, invalid arguments, invalid argument, invalid parameter,
-    malformed, unknown tool, unexpected keyword, schema, syntax error, could not parse
+    malformed, unknown tool, not a valid tool, unexpected keyword, schema, syntax error, could not parse
 """)
 UNDER_WAY = Phrases("""
     running, pending, queued, in progress, inprogress, processing, building, waiting, starting,
@@ -143,5 +146,6 @@ SUMMARY = Phrases("""
 DEFERRAL = Phrases("""
     can't, cannot, unable, until, first, waiting, wait, await, awaits, awaiting, depends, blocked,
     need, needs, before, back, refer, ask, once, without, pending, not my, not our, not ours, owns,
+    as soon as, send me, provide, owner, responsible,
     belongs, redirect, reassign, reassigning, forward, forwarding, transfer, transferred, handing
 """)
