@@ -1,7 +1,8 @@
 """The records of a JSON file, one at a time: its lines, its array's items, or its documents."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from itertools import chain, islice
 from json import JSONDecodeError
 from typing import Any
 
@@ -73,7 +74,7 @@ def _items(window: TextWindow) -> Iterator[Record]:
         yield _value(window)
 
 
-def _large_document(window: TextWindow) -> Iterator[Record]:
+def _large_document(window: TextWindow, is_row: Callable[[Any], bool]) -> Iterator[Record]:
     """An object too long to take in at once. Where it has rows, they stream."""
     members: dict[str, Any] = {}
     has_rows, window.held = False, True
@@ -82,13 +83,17 @@ def _large_document(window: TextWindow) -> Iterator[Record]:
         if not isinstance(key, str) or window.skip_space() != ":":
             raise InputError(f"line {window.line}: invalid JSON (expecting a key and ':')")
         window.take(window.position + 1)
-        if window.skip_space() == "[" and key in ROW_KEYS and not has_rows:
-            has_rows, window.held = True, False
-            yield from _items(window)
-        elif has_rows:
-            _value(window)
-        else:
+        if window.skip_space() != "[":
             members[key] = _value(window).value
+            continue
+        items = _items(window)
+        head = list(islice(items, 1))
+        if head and key in ROW_KEYS and not has_rows and is_row(head[0].value):
+            has_rows, window.held = True, False
+            yield from chain(head, items)
+            window.held = True
+        else:
+            members[key] = [item.value for item in chain(head, items)]
     window.held = False
     if not has_rows:
         yield Record(members, "line 1")
@@ -107,7 +112,7 @@ def _lines(window: TextWindow) -> Iterator[Record]:
             fault = "the JSON is cut short" if cut else _complaint(error)
             yield Record(None, place, text, fault=f"{place}: {fault}", cut=cut)
         except LimitError as error:
-            yield Record(None, place, fault=f"{place}: {error}", beyond_limit=True)
+            yield Record(None, place, fault=f"{place}: {error}")
 
 
 def _is_json(text: str) -> bool:
@@ -131,7 +136,7 @@ def _has_a_record_a_line(head: str) -> bool:
     return second is not None and _is_json(second.group())
 
 
-def json_records(window: TextWindow) -> Iterator[Record]:
+def json_records(window: TextWindow, is_row: Callable[[Any], bool] = bool) -> Iterator[Record]:
     """A damaged line, or an end that is cut off, is a record with a fault. Other faults raise."""
     opener = window.skip_space()
     whole = not window.fill(_LOOKAHEAD)
@@ -151,7 +156,10 @@ def json_records(window: TextWindow) -> Iterator[Record]:
             if window.skip_space():
                 raise InputError(f"line {window.line}: invalid JSON (text after the array)")
         elif not whole and not _ends_soon(head):
-            yield from _large_document(window)
+            start = window.line
+            yield from _large_document(window, is_row)
+            if window.line == start:
+                yield from _lines(window)
         while window.skip_space():
             yield _value(window)
     except _CutError as error:

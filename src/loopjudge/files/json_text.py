@@ -48,6 +48,17 @@ def parse_embedded(value: Any) -> Any:
     return value
 
 
+def parse_lines(value: Any) -> Any:
+    """The records that a string holds as JSON lines. Anything else is returned as it is."""
+    if isinstance(value, str) and value.startswith("{") and "}\n" in value.replace("\r", ""):
+        check_json_size(value)
+        try:
+            return [parse_json(line) for line in value.split("\n") if line.strip()]
+        except json.JSONDecodeError:
+            pass
+    return value
+
+
 def encodable(text: str) -> str:
     """The text without lone surrogates, which cannot be written as UTF-8."""
     if text.isascii():

@@ -13,4 +13,3 @@ class Record(NamedTuple):
     """Why there is no value, with the place."""
     cut: bool = False
     """The fault is that the file ends here, in the middle of the record."""
-    beyond_limit: bool = False

@@ -8,12 +8,16 @@ import zlib
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeAlias
 
 from loopjudge.errors import InputError
+from loopjudge.files.limits import MAX_RUN_SIZE, too_large
 
 BLOCK = 1 << 20
+CUT_SHORT = "the compressed file is cut short"
 _MAX_LAYERS = 3
+
+Stream: TypeAlias = "io.BufferedReader[Any]"
 
 
 @contextmanager
@@ -49,14 +53,14 @@ class _Decompressed(io.RawIOBase):
         return len(data)
 
 
-def _decompressor(stream: "io.BufferedReader[Any]") -> _Decompressed | None:
+def _decompressor(stream: Stream) -> _Decompressed | None:
     magic = stream.peek(10)[:10]
     if magic.startswith(b"\x1f\x8b"):
         return _Decompressed(gzip.GzipFile(fileobj=stream))
     if magic.startswith(b"BZh") and magic[4:] == b"1AY&SY":
         return _Decompressed(bz2.BZ2File(stream))
     if magic.startswith(b"\xfd7zXZ\x00"):
-        return _Decompressed(lzma.LZMAFile(stream))  # noqa: SIM115
+        return _Decompressed(lzma.LZMAFile(stream))
     if magic.startswith(b"\x28\xb5\x2f\xfd"):
         import zstandard
 
@@ -66,9 +70,9 @@ def _decompressor(stream: "io.BufferedReader[Any]") -> _Decompressed | None:
 
 
 @contextmanager
-def open_bytes(path: Path) -> Iterator["io.BufferedReader[Any]"]:
+def open_bytes(path: Path) -> Iterator[Stream]:
     with ExitStack() as stack:
-        stream: io.BufferedReader[Any] = stack.enter_context(path.open("rb"))
+        stream: Stream = stack.enter_context(path.open("rb"))
         # Browsers sometimes gzip a download that was gzipped already.
         for _ in range(_MAX_LAYERS):
             if (layer := _decompressor(stream)) is None:
@@ -77,6 +81,19 @@ def open_bytes(path: Path) -> Iterator["io.BufferedReader[Any]"]:
         yield stream
 
 
-def was_cut(stream: "io.BufferedReader[Any]") -> bool:
+def seekable(stream: Stream) -> Stream:
+    """Zip and Parquet are read from the end, so one that is compressed or piped goes to memory."""
+    if stream.seekable():
+        return stream
+    copy = io.BytesIO()
+    while block := stream.read(BLOCK):
+        copy.write(block)
+        if copy.tell() > MAX_RUN_SIZE:
+            raise too_large()
+    copy.seek(0)
+    return io.BufferedReader(copy)
+
+
+def was_cut(stream: Stream) -> bool:
     """Whether the stream, read to its end, came from a compressed file with its end missing."""
     return isinstance(stream.raw, _Decompressed) and stream.raw.cut

@@ -1,6 +1,5 @@
 """Tables in any usual container, recognised by content and read a row at a time."""
 
-import io
 import re
 from collections import Counter
 from collections.abc import Iterator
@@ -14,7 +13,7 @@ from loopjudge.files.delimited import delimited_rows
 from loopjudge.files.json_stream import ROW_KEYS, json_records
 from loopjudge.files.parquet import parquet_rows
 from loopjudge.files.record import Record
-from loopjudge.files.streams import BLOCK, naming, open_bytes, was_cut
+from loopjudge.files.streams import BLOCK, CUT_SHORT, Stream, naming, open_bytes, seekable, was_cut
 from loopjudge.files.text import NotTextError, decode
 from loopjudge.files.window import TextWindow, plain_newlines
 
@@ -27,11 +26,11 @@ _JSON_START = re.compile(
 )
 
 
-def is_binary_table(stream: "io.BufferedReader[Any]") -> bool:
+def is_binary_table(stream: Stream) -> bool:
     return stream.peek(4)[:4] in (ZIP_MAGIC, _PARQUET_MAGIC, _OLD_EXCEL_MAGIC)
 
 
-def text_window(stream: "io.BufferedReader[Any]") -> TextWindow:
+def text_window(stream: Stream) -> TextWindow:
     window = TextWindow(plain_newlines(decode(stream)))
     window.fill(BLOCK // 4)
     return window
@@ -46,12 +45,12 @@ def holds_json(window: TextWindow) -> bool:
     return start is not None
 
 
-def _sheet_rows(stream: "io.BufferedReader[Any]") -> Iterator[list[str]]:
+def _sheet_rows(stream: Stream) -> Iterator[list[str]]:
     if stream.peek(4).startswith(_OLD_EXCEL_MAGIC):
         raise NotTextError("an old or password-protected Office file: save it as .xlsx or CSV")
     if stream.peek(4).startswith(_PARQUET_MAGIC):
         raise InputError("a Parquet file, where CSV or a workbook was expected")
-    with open_zip(stream) as archive:
+    with open_zip(seekable(stream)) as archive:
         if not is_workbook(archive):
             raise NotTextError("a zip archive that is not an Excel workbook: unpack it first")
         yield from workbook_rows(archive)
@@ -91,14 +90,21 @@ def _under_header(rows: Iterator[list[str]]) -> Iterator[Record]:
             yield Record({name: cell for name, cell in cells if name}, f"row {number}")
 
 
-def binary_records(stream: "io.BufferedReader[Any]") -> Iterator[Record]:
+def binary_records(stream: Stream) -> Iterator[Record]:
     if stream.peek(4).startswith(_PARQUET_MAGIC):
-        return (Record(row, f"row {n}") for n, row in enumerate(parquet_rows(stream), 1))
+        return (Record(row, f"row {n}") for n, row in enumerate(parquet_rows(seekable(stream)), 1))
     return _under_header(_sheet_rows(stream))
 
 
-def text_records(window: TextWindow) -> Iterator[Record]:
-    return json_records(window) if holds_json(window) else _under_header(delimited_rows(window))
+def sheet_records(window: TextWindow) -> Iterator[Record]:
+    return _under_header(delimited_rows(window))
+
+
+def _records(stream: Stream) -> Iterator[Record]:
+    if is_binary_table(stream):
+        return binary_records(stream)
+    window = text_window(stream)
+    return json_records(window) if holds_json(window) else sheet_records(window)
 
 
 def wrapped_rows(document: Any) -> list[Any] | None:
@@ -118,14 +124,13 @@ def read_cells(path: Path) -> Iterator[list[str]]:
         else:
             yield from delimited_rows(text_window(stream))
         if was_cut(stream):
-            raise InputError("the compressed file is cut short")
+            raise InputError(CUT_SHORT)
 
 
 def read_records(path: Path) -> Iterator[dict[str, Any]]:
     """The rows of a JSONL, JSON, CSV, Excel or Parquet table, by column name."""
     with naming(path), open_bytes(path) as stream:
-        binary = is_binary_table(stream)
-        records = binary_records(stream) if binary else text_records(text_window(stream))
+        records = _records(stream)
         head = list(islice(records, 2))
         if len(head) == 1 and (rows := wrapped_rows(head[0].value)) and "id" not in head[0].value:
             head = [Record(row, f"row {number}") for number, row in enumerate(rows, 1)]
@@ -136,4 +141,4 @@ def read_records(path: Path) -> Iterator[dict[str, Any]]:
                 raise InputError(f"{record.place}: expected an object with named columns")
             yield record.value
         if was_cut(stream):
-            raise InputError("the compressed file is cut short")
+            raise InputError(CUT_SHORT)

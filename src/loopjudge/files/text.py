@@ -7,7 +7,7 @@ from typing import IO
 
 from loopjudge.errors import InputError
 from loopjudge.files.limits import MAX_RUN_SIZE, too_large
-from loopjudge.files.streams import BLOCK, naming, open_bytes, was_cut
+from loopjudge.files.streams import BLOCK, CUT_SHORT, naming, open_bytes, was_cut
 
 _MARKS = (
     (codecs.BOM_UTF32_LE, "utf-32"),
@@ -83,5 +83,5 @@ def read_text(path: Path) -> str:
     with naming(path), open_bytes(path) as stream:
         text = join_blocks(decode(stream))
         if was_cut(stream):
-            raise InputError("the compressed file is cut short")
+            raise InputError(CUT_SHORT)
     return text.replace("\r\n", "\n").replace("\r", "\n")

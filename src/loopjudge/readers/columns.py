@@ -1,22 +1,20 @@
 """Finding a row's trace, and its other columns by name."""
 
-import ast
-import warnings
-from collections.abc import Iterator
+from json import JSONDecodeError
 from typing import Any
 
-from loopjudge.files.json_text import parse_embedded
-from loopjudge.readers.recognise import Reading, recognise
-from loopjudge.readers.values import Json
+from loopjudge.files.json_text import parse_embedded, parse_json
+from loopjudge.readers.recognise import Reading, decoded, recognise
+from loopjudge.readers.values import Json, as_dict, python_literal
 
 MISSING: Any = object()
 # Where several columns hold a trace, the likeliest to be the whole run comes first.
-TRACE_COLUMNS = (
+_TRACE_COLUMNS = (
     *("messages", "traj", "trajectory", "trace", "transcript", "history", "conversation"),
-    *("conversations", "events", "steps", "spans", "contents", "chat_history"),
+    *("conversations", "steps", "spans", "contents", "chat_history", "events"),
 )
 _NESTED_LEVELS = 2
-_MAX_LITERAL = 1 << 21
+_EXCEL_CELL = 32767
 
 
 def _loosely(name: object) -> str:
@@ -25,7 +23,7 @@ def _loosely(name: object) -> str:
 
 def cell(row: Any, column: str) -> Any:
     """The value, or MISSING. Dots reach into objects. Case and spacing need not match."""
-    row = parse_embedded(row)
+    row = python_literal(parse_embedded(row))
     if not isinstance(row, dict):
         return MISSING
     if column in row:
@@ -38,39 +36,78 @@ def cell(row: Any, column: str) -> Any:
     return cell(cell(row, outer), inner) if dot and inner.count(".") < 20 else MISSING
 
 
-def decoded(value: Any) -> Any:
-    """A cell that holds JSON, or a list as Python prints it, which is what pandas writes to CSV."""
-    value = parse_embedded(value)
-    if isinstance(value, str) and value.startswith(("[{'", "{'")) and len(value) < _MAX_LITERAL:
-        try:
-            with warnings.catch_warnings(action="ignore"):
-                return ast.literal_eval(value)
-        except (ValueError, SyntaxError, TypeError, MemoryError, RecursionError):
-            pass
-    return value
+def column_list(*rows: Any) -> str:
+    names = list(dict.fromkeys(str(name)[:40] for row in rows for name in row))
+    return ", ".join(names[:20]) + (", ..." if len(names) > 20 else "") or "none"
+
+
+def trace_column(row: Any, column: str | None) -> str | None:
+    """The column that was asked for, else one with a usual name, whatever it holds."""
+    if column:
+        return None if cell(row, column) is MISSING else column
+    named = [name for name in as_dict(row) if _loosely(name) in _TRACE_COLUMNS]
+    return min(named, key=lambda name: _TRACE_COLUMNS.index(_loosely(name)), default=None)
 
 
 def _rank(item: tuple[str, Any]) -> tuple[int, int]:
     name, value = _loosely(item[0]), item[1]
-    rank = TRACE_COLUMNS.index(name) if name in TRACE_COLUMNS else len(TRACE_COLUMNS)
-    return rank, -len(value) if isinstance(value, list | str) else 0
+    if name in _TRACE_COLUMNS:
+        return _TRACE_COLUMNS.index(name), 0
+    is_structured = isinstance(value, list) or (isinstance(value, str) and value.startswith("["))
+    return len(_TRACE_COLUMNS) + (not is_structured), -len(value) if isinstance(
+        value, list | str
+    ) else 0
 
 
-def traces_in(row: Json, levels: int = _NESTED_LEVELS) -> Iterator[tuple[str, Reading]]:
-    """The columns that hold a trace, likeliest first."""
+def _search(row: Json, levels: int) -> Reading | None:
+    if "prompt" in row and "completion" in row:  # one conversation, split where the model begins
+        prompt, completion = decoded(row["prompt"]), decoded(row["completion"])
+        if isinstance(prompt, list) and isinstance(completion, list):
+            row = {"messages": prompt + completion} | row
     nested = []
-    for name, value in sorted(row.items(), key=_rank):
-        value = decoded(value)
+    for _, held in sorted(row.items(), key=_rank):
+        value = decoded(held)
         if reading := recognise(value):
-            yield str(name), reading
-        elif isinstance(value, dict) and levels:
-            nested.append((name, value))
-    for name, value in nested:
-        for inner, reading in traces_in(value, levels - 1):
-            yield f"{name}.{inner}", reading
+            return reading
+        if isinstance(value, dict) and levels:
+            nested.append(value)
+    return next(filter(None, (_search(value, levels - 1) for value in nested)), None)
 
 
-def trace_column(row: Any) -> str | None:
-    """A column that is named as traces usually are, whatever it holds."""
-    names = row if isinstance(row, dict) else ()
-    return next((name for name in names if _loosely(name) in TRACE_COLUMNS), None)
+def find_trace(row: Any, column: str | None) -> Reading | None:
+    """In the column that was asked for, else in the row as a whole, else in any column."""
+    if column and trace_column(row, column) is None:
+        return recognise(row)
+    value = decoded(cell(row, column) if column else row)
+    return recognise(value) or _search(as_dict(value), _NESTED_LEVELS)
+
+
+def has_trace_column(row: Any, column: str | None) -> bool:
+    name = trace_column(row, column)
+    return name is not None and find_trace(row, name) is not None
+
+
+def is_broken_run(row: Any, column: str | None) -> bool:
+    """Whether a row with no readable trace was meant to have one. A label sheet's `steps` is not."""
+    if (name := trace_column(row, column)) is None:
+        return False
+    held = cell(row, name)
+    if column or _loosely(name) in _TRACE_COLUMNS[:3]:
+        return bool(column) or not str(held)[:20].isdecimal()
+    return held == [] or (isinstance(held, str) and held.startswith(("[", "{")))
+
+
+def why_no_trace(row: Any, column: str | None) -> str:
+    if (name := trace_column(row, column)) is None:
+        missing = f"there is no column '{column}'" if column else "no column holds one"
+        return f"{missing} (columns: {column_list(as_dict(row))})"
+    held = cell(row, name)
+    if held is None or decoded(held) in ("", [], {}):
+        return f"no steps: '{name}' is empty"
+    if isinstance(held, str) and held.startswith(("[", "{")):
+        try:
+            parse_json(held)
+        except JSONDecodeError as error:
+            cut = f" (Excel cuts cells at {_EXCEL_CELL:,})" if len(held) == _EXCEL_CELL else ""
+            return f"'{name}' holds invalid JSON at character {error.pos + 1}{cut}"
+    return f"'{name}' holds no trace in a known format"

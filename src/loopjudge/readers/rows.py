@@ -3,17 +3,16 @@
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from itertools import chain, islice
-from json import JSONDecodeError
 from typing import Any
 
 from loopjudge.errors import InputError
-from loopjudge.files.json_text import parse_json
+from loopjudge.files.json_text import dump_json
 from loopjudge.files.limits import LimitError, RunBudget
 from loopjudge.files.record import Record
 from loopjudge.files.tables import wrapped_rows
-from loopjudge.readers.columns import MISSING, cell, decoded, trace_column, traces_in
-from loopjudge.readers.recognise import LogFormat, Reading, log_format, recognise
-from loopjudge.readers.selection import column_list
+from loopjudge.readers.columns import find_trace, has_trace_column, is_broken_run, why_no_trace
+from loopjudge.readers.formats import inspect_log
+from loopjudge.readers.recognise import LogFormat, Reading, log_format
 from loopjudge.readers.values import Json, as_dict, dicts
 
 _RECORDS_TRIED = 1000
@@ -37,110 +36,92 @@ class Row:
     """False where an `id` column is unique only within the file."""
 
 
-def _reading(value: Any, column: str | None) -> Reading | None:
-    if column and (held := cell(value, column)) is not MISSING:
-        value = decoded(held)
-    if reading := recognise(value):
-        return reading
-    return next((found for _, found in traces_in(as_dict(value))), None)
+def holds_run(value: Any, column: str | None) -> bool:
+    return not log_format([value]) and find_trace(value, column) is not None
 
 
-def _why_no_trace(value: Any, column: str | None) -> str:
-    name = column or trace_column(value)
-    held = cell(value, name) if name else MISSING
-    if held is MISSING:
-        return f"no column holds a trace in a known format (columns: {column_list(as_dict(value))})"
-    if held is None or decoded(held) in ("", [], {}):
-        return f"no steps: '{name}' is empty"
-    if isinstance(held, str) and held.startswith(("[", "{")):
-        try:
-            parse_json(held)
-        except JSONDecodeError as error:
-            excel = " (Excel cuts cells at 32,767 characters)" if len(held) == 32767 else ""
-            return f"'{name}' holds invalid JSON at character {error.pos + 1}{excel}"
-    return f"'{name}' holds no trace in a known format"
+def table_rows(records: Iterator[Record], column: str | None) -> Iterator[Row]:
+    head = list(islice(records, 1))
+    try:
+        head += islice(records, 1)
+    except InputError:  # the first row is sound, whatever follows it
+        yield _table_row(head[0], column, "1")
+        raise
+    for number, record in enumerate(chain(head, records), 1):
+        yield _table_row(record, column, str(number) if len(head) > 1 else "")
 
 
-def table_row(record: Record, column: str | None, key: str = "") -> Row:
+def _table_row(record: Record, column: str | None, key: str) -> Row:
     if record.fault:
         return Row(None, key=key, fault=record.fault)
+    row = Row(None, as_dict(record.value), key)
     try:
-        reading = _reading(record.value, column)
-        fault = "" if reading else _why_no_trace(record.value, column)
+        row.reading = find_trace(record.value, column)
+        row.fault = "" if row.reading else why_no_trace(record.value, column)
     except LimitError as error:
-        reading, fault = None, str(error)
-    place = f"{record.place}: " if key and fault else ""
-    return Row(reading, as_dict(record.value), key, place + fault)
+        row.fault = str(error)
+    if row.fault and key:
+        row.fault = f"{record.place}: {row.fault}"
+    if inspect_log.is_document(row.columns):
+        row.key = key and inspect_log.sample_key(row.columns)
+        row.columns, row.has_id = inspect_log.sample_columns(row.columns), False
+    return row
 
 
 def _log_row(log: LogFormat, records: Iterable[Record]) -> Row:
     budget, values, warnings = RunBudget(), [], list[str]()
     for record in records:
-        budget.spend(record.text)
+        budget.spend(record.text or dump_json(record.value, depth=-10))
         if record.cut:
             warnings.append(f"{record.fault}; the run was read up to there")
         elif record.fault:
             raise InputError(record.fault)
         values.append(record.value)
-    return Row(lambda: log.read(dicts(values)), warnings=warnings)
-
-
-def _table(records: Iterator[Record], column: str | None, known: Row, at: int) -> Iterator[Row]:
-    head = list(islice(records, 2))
-    for number, record in enumerate(chain(head, records), 1):
-        key = str(number) if len(head) > 1 else ""
-        if number == at and known.reading:
-            known.key = key
-            yield known
-        else:
-            yield table_row(record, column, key)
+    # With more records in view, a more particular format may show.
+    best = log_format(values) or log
+    return Row(lambda: best.read(dicts(values)), warnings=warnings)
 
 
 def _nothing_found(head: list[Record], column: str | None) -> InputError:
-    if damaged := next((record for record in head if record.fault and record.text != "-"), None):
+    if damaged := next((record for record in head if record.fault), None):
         return InputError(damaged.fault)
     if not head:
-        return NotATraceError("no runs in it")
-    first = head[0].value
-    if not as_dict(first):
+        return InputError("no runs in it")
+    if not as_dict(head[0].value):
         return NotATraceError("not a trace in a known format")
-    why = _why_no_trace(first, column)
+    why = why_no_trace(head[0].value, column)
     return NotATraceError(f"not a trace in a known format: {why}")
+
+
+def _unwrapped(records: Iterator[Record], column: str | None) -> Iterator[Record]:
+    """The rows of a file that is one document such as {"results": [...]}, else its records."""
+    if (record := next(records, None)) is None:
+        return records
+    rows = wrapped_rows(record.value)
+    if not rows or not (holds_run(rows[0], column) or not find_trace(record.value, column)):
+        return chain([record], records)
+    if (following := next(records, None)) is not None:
+        return chain([record, following], records)
+    return (Record(value, f"row {number}") for number, value in enumerate(rows, 1))
 
 
 def find_rows(records: Iterator[Record], column: str | None = None) -> Iterator[Row]:
     """The first record that is recognised settles what the file is."""
     head: list[Record] = []
-    budget = RunBudget()
+    budget, records = RunBudget(), _unwrapped(records, column)
     for record in islice(records, _RECORDS_TRIED):
         head.append(record)
         if record.fault:
             continue
-        if log := log_format(record.value):
+        log = log_format([record.value])
+        # A table's other columns may happen to be named like the fields of an event.
+        if log and not has_trace_column(record.value, column):
             yield _log_row(log, chain(head, records))
             return
-        rows = wrapped_rows(record.value) if len(head) == 1 else None
-        row = table_row(record, column)
-        if rows and (not row.reading or _reading(rows[0], column)) and not log_format(rows[0]):
-            inner = (Record(value, f"row {number}") for number, value in enumerate(rows, 1))
-            if (following := next(records, None)) is None:
-                yield from find_rows(inner, column)
-                return
-            records = chain([following], records)
-        if row.reading:
-            yield from _table(chain(head, records), column, row, len(head))
-            return
+        if find_trace(record.value, column):
+            break
         budget.spend(record.text)
-    if any(_is_broken_run(record.value, column) for record in head):
-        yield from _table(chain(head, records), column, Row(None), 0)
     else:
-        raise _nothing_found(head, column)
-
-
-def _is_broken_run(value: Any, column: str | None) -> bool:
-    """A label sheet may have a `steps` column too, but with a count in it."""
-    name = column or trace_column(value)
-    held = cell(value, name) if name else MISSING
-    if isinstance(held, str):
-        return bool(column) or held.startswith(("[", "{"))
-    return held is not MISSING and (bool(column) or held == [] or name in ("messages", "traj"))
+        if not any(is_broken_run(record.value, column) for record in head):
+            raise _nothing_found(head, column)
+    yield from table_rows(chain(head, records), column)

@@ -7,7 +7,6 @@ from typing import Any
 
 from loopjudge.errors import InputError
 from loopjudge.files.json_text import encodable
-from loopjudge.files.text import NotTextError
 from loopjudge.readers.columns import cell
 from loopjudge.readers.opening import rows_of
 from loopjudge.readers.rows import NotATraceError, Row
@@ -52,7 +51,7 @@ def _runs_of(row: Row, source: Source, selection: Selection) -> Iterator[Run]:
         traces = list(row.reading())
         carried = selection.carried(row.columns, outcome or {})
         if not any(trace.steps for trace in traces):
-            raise InputError("no steps: the run has no tool call and no agent turn")
+            raise InputError("; ".join([*row.warnings, "no steps: no tool call and no agent turn"]))
     except InputError as error:
         if (
             outcome is None
@@ -108,7 +107,7 @@ def runs_of_rows(rows: Iterator[Row], source: Source, selection: Selection) -> I
             yield from _runs_of(row, source, selection)
     except (InputError, OSError) as error:
         cause = error.strerror if isinstance(error, OSError) and error.strerror else error
-        if isinstance(error, NotATraceError | NotTextError) and not source.named:
+        if isinstance(error, NotATraceError) and not source.named:
             yield Skipped(place, printable(str(cause), one_line=True))
         else:
             run_id = f"{source.name}#{count + 1}" if count else source.name
@@ -121,7 +120,7 @@ def read_source(source: Source, options: TableOptions | None = None) -> Iterator
     if not source.named and os.path.exists(source.path) and not source.path.is_file():
         yield Skipped(encodable(str(source.path)), "not a regular file")
     else:
-        rows = rows_of(source.path, selection.options.trace_column)
+        rows = rows_of(source.path, selection.options.trace_column, source.named)
         yield from runs_of_rows(rows, source, selection)
 
 

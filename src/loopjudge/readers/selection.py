@@ -9,7 +9,7 @@ from loopjudge.errors import InputError, UsageError
 from loopjudge.files.json_text import encodable, plain
 from loopjudge.files.streams import naming
 from loopjudge.files.tables import read_records
-from loopjudge.readers.columns import MISSING, cell
+from loopjudge.readers.columns import MISSING, cell, column_list
 from loopjudge.readers.filters import parse_filter
 from loopjudge.readers.values import Json, identifier
 
@@ -24,11 +24,6 @@ class TableOptions:
     where: str | None = None
     outcomes: Path | None = None
     carry: tuple[str, ...] = ()
-
-
-def column_list(*rows: Any) -> str:
-    names = list(dict.fromkeys(str(name)[:40] for row in rows for name in row))
-    return ", ".join(names[:20]) + (", ..." if len(names) > 20 else "") or "none"
 
 
 def _key(row: Any, columns: tuple[str, ...]) -> str:

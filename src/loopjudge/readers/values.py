@@ -1,5 +1,6 @@
 """Taking values out of logs, where any field may be missing or of the wrong type."""
 
+import ast
 import math
 import re
 import warnings
@@ -8,18 +9,19 @@ from typing import Any
 
 import xxhash
 
-from loopjudge.files.json_text import dump_json, parse_embedded
+from loopjudge.files.json_text import dump_json, parse_embedded, plain
 from loopjudge.files.limits import MAX_NESTING, too_deep
 from loopjudge.trace import RunEnding
 
 Json = dict[str, Any]
 
 _TEXT_BLOCKS = ("text", "input_text", "output_text", "summary_text", "reasoning_text", "refusal")
-_MEDIA_BLOCKS = ("image", "image_url", "input_image", "computer_screenshot", "audio", "input_audio")
-_MEDIA_BLOCKS += ("video", "document", "input_file", "blob")  # type: ignore[assignment]
+_IMAGE_BLOCKS = ("image", "image_url", "input_image", "computer_screenshot")
+_MEDIA_BLOCKS = (*_IMAGE_BLOCKS, "audio", "input_audio", "video", "document", "input_file", "blob")
 _DATA_URL = re.compile(r"data:image/[\w.+-]{1,20};base64,([A-Za-z0-9+/=]++)")
 _TIME_KEYS = ("timestamp", "created_at", "createdAt", "time", "created", "ts")
 _DAY_OR_MONTH_FIRST = re.compile(r"(\d\d?)[/-](\d\d?)[/-]\d{2}")
+_MAX_LITERAL = 1 << 20
 _LAST_SECOND = 253402300799  # of the year 9999
 _ENDINGS: dict[RunEnding, tuple[str, ...]] = {
     "cost_cap": ("cost", "budget", "token_limit"),
@@ -147,6 +149,17 @@ def ending_of(status: Any) -> RunEnding | None:
     if word.startswith(("incomplete", "unfinish", "unsuccess", "not_")):
         return None
     return next((end for end, marks in _ENDINGS.items() if any(m in word for m in marks)), None)
+
+
+def python_literal(value: Any) -> Any:
+    """A list or dict as Python prints it. It is parsed, not run. Anything else is left as it is."""
+    if isinstance(value, str) and value.startswith(("[{'", "{'")) and len(value) < _MAX_LITERAL:
+        try:
+            with warnings.catch_warnings(action="ignore"):
+                return plain(ast.literal_eval(value))
+        except (ValueError, SyntaxError, TypeError, MemoryError, RecursionError):
+            pass
+    return value
 
 
 def arguments(value: Any) -> Any:

@@ -1,20 +1,29 @@
 """A list of chat messages: OpenAI's, Anthropic's, Gemini's or LangChain's."""
 
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from typing import Any
 
+from loopjudge.files.json_text import encodable, parse_embedded
 from loopjudge.readers.builder import RunBuilder
+from loopjudge.readers.formats import react
 from loopjudge.readers.formats.chat_message import ChatMessage, is_message, parse_message
 from loopjudge.readers.formats.text_actions import (
     Written,
     is_marked_feedback,
     is_rejection,
+    split_feedback,
     unwrap_feedback,
     written_calls,
 )
-from loopjudge.readers.values import Json
+from loopjudge.readers.values import Json, first, identifier
 from loopjudge.trace import Trace
 
 is_record = is_message
+
+_RUN_KEYS = ("conversation_id", "session_id", "thread_id", "run_id")
+_WRAPPERS = ("messages", "generations", "choices", "message", "output", "contents", "prompts")
+_TEXT_KEYS = ("text", "input", "task", "question", "query", "prompt")
 
 
 def add_message(run: RunBuilder, message: ChatMessage, turn_id: str = "") -> None:
@@ -51,12 +60,12 @@ def _written_turns(messages: Sequence[ChatMessage]) -> dict[int, Written]:
         messages[index].text.rstrip().endswith("```") or "```" not in messages[index].text
         for index in found
     )
-    return found if replies and commands * 2 >= len(turns) else {}
+    return found if len(replies) > 1 and commands * 2 >= len(turns) else {}
 
 
-def _as_text_protocol(messages: Sequence[ChatMessage], run: RunBuilder) -> bool:
-    if not (written := _written_turns(messages)):
-        return False
+def _add_text_protocol(
+    run: RunBuilder, messages: Sequence[ChatMessage], written: dict[int, Written]
+) -> None:
     for index, message in enumerate(messages):
         follows_turn = index > 0 and messages[index - 1].role == "assistant"
         if turn := written.get(index):
@@ -64,43 +73,77 @@ def _as_text_protocol(messages: Sequence[ChatMessage], run: RunBuilder) -> bool:
         if message.role != "user" or not follows_turn or message.results:
             add_message(run, message)
         elif index - 1 in written:
-            pieces = message.text.split("</tool_response>\n")
-            for piece in pieces if len(pieces) == len(written[index - 1].calls) > 1 else [None]:
-                closed = (
-                    message.text
-                    if piece is None
-                    else f"{piece.removesuffix('</tool_response>')}</tool_response>"
-                )
-                text, error = unwrap_feedback(closed)
+            for piece in split_feedback(message.text, len(written[index - 1].calls)):
+                text, error = unwrap_feedback(piece)
                 run.result(text, error=error, time=message.time)
         elif is_rejection(message.text):
             run.result(message.text, error=True, time=message.time)
         else:
             add_message(run, message)
-    return True
 
 
 def add_messages(run: RunBuilder, messages: Sequence[ChatMessage]) -> None:
-    if _as_text_protocol(messages, run):
+    if written := _written_turns(messages):
+        _add_text_protocol(run, messages, written)
         return
     turn = 0
     for index, message in enumerate(messages):
         before = messages[index - 1]
-        if not (
-            index and message.is_piece and before.is_piece and (message.calls or not before.text)
-        ):
-            turn += 1
-        add_message(run, message, str(turn))
+        goes_on = before.is_piece and message.is_piece and (message.calls or not before.text)
+        turn += not (index and goes_on)
+        is_last_word = index == len(messages) - 1 and message.role == "assistant"
+        if is_last_word and not run.started and not message.calls and react.is_text(message.text):
+            react.add_transcript(run, message.text)  # the whole run in one message
+        else:
+            add_message(run, message, str(turn))
 
 
-def parse_messages(records: Sequence[Json]) -> list[ChatMessage]:
-    return [message for record in records if (message := parse_message(record))]
+def messages_in(value: Any, role: str, levels: int = 6) -> list[ChatMessage]:
+    """The messages in a recorded request or response. Bare text is a message from `role`."""
+    value = parse_embedded(value)
+    if isinstance(value, str):
+        return [ChatMessage(role, value)] if value else []
+    if isinstance(value, list) and levels:
+        return [message for item in value for message in messages_in(item, role, levels - 1)]
+    if not isinstance(value, dict) or not levels:
+        return []
+    if is_message(value) and (message := parse_message(value)):
+        return [message]
+    return messages_in(first(value, *_WRAPPERS, *_TEXT_KEYS), role, levels - 1)
+
+
+def one_answer(messages: Sequence[ChatMessage]) -> ChatMessage | None:
+    """A model's output as one turn, however many items it came in."""
+    parts = [message for message in messages if message.role == "assistant"]
+    if len(parts) < 2:
+        return parts[0] if parts else None
+    return ChatMessage(
+        "assistant",
+        text="\n".join(part.text for part in parts if part.text),
+        thinking="\n".join(part.thinking for part in parts if part.thinking),
+        calls=[call for part in parts for call in part.calls],
+    )
+
+
+def _by_run(records: Sequence[Json]) -> dict[str, Sequence[Json]]:
+    """A table with one message a row may hold many conversations."""
+    for key in _RUN_KEYS:
+        if all(identifier(record.get(key)) for record in records):
+            runs = defaultdict(list)
+            for record in records:
+                runs[encodable(identifier(record[key]))].append(record)
+            if 1 < len(runs) <= len(records) / 2:
+                return dict(runs)
+    return {"": records}
 
 
 def read(records: Sequence[Json]) -> Iterator[Trace]:
-    run = RunBuilder()
-    messages = parse_messages(records)
-    if unknown := len(records) - len(messages):
-        run.warn(f"{unknown} of {len(records)} messages have no known role and were left out")
-    add_messages(run, messages)
-    yield run.build()
+    for run_id, members in _by_run(records).items():
+        run = RunBuilder()
+        messages = [message for record in members if (message := parse_message(record))]
+        if unknown := len(members) - len(messages):
+            run.warn(f"{unknown} of {len(members)} messages have no known role and were left out")
+        add_messages(run, messages)
+        trace = run.build()
+        trace.id = run_id or trace.id
+        yield trace

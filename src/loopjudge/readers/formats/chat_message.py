@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
+from loopjudge.files.json_text import parse_embedded
 from loopjudge.readers.builder import Call
 from loopjudge.readers.values import (
     Json,
@@ -162,7 +163,7 @@ def parse_message(record: Json) -> ChatMessage | None:
 
 
 def _read_turn(message: ChatMessage, record: Json) -> None:
-    listed = dicts(record.get("tool_calls")) or dicts(
+    listed = dicts(parse_embedded(record.get("tool_calls"))) or dicts(
         dig(record, "additional_kwargs", "tool_calls")
     )
     listed = listed or dicts([record.get("function_call")])

@@ -61,7 +61,9 @@ def _add_action(run: RunBuilder, event: Json, cost: float | None) -> None:
         run.turn(said, time=time, cost=cost)
     else:
         thought = "" if action == "think" else as_str(args.get("thought"))
-        tokens, turn_id = tokens_of(response.get("usage")), identifier(response.get("id"))
+        alone = dig(event, "tool_call_metadata", "total_calls_in_response") == 1
+        tokens = tokens_of(response.get("usage"))
+        turn_id = "" if alone else identifier(response.get("id"))
         run.turn(thought, [_call(event)], time=time, tokens=tokens, cost=cost, turn_id=turn_id)
         run.ending = "finished" if action == "finish" else None
 
@@ -123,7 +125,7 @@ def read(records: Sequence[Json]) -> Iterator[Trace]:
     run, spent = RunBuilder(), 0.0
     calls: set[str] = set()
     for event in records:
-        if "kind" in event:
+        if isinstance(event.get("kind"), str):
             _add_sdk_event(run, event)
         elif isinstance(event.get("observation"), str):
             _add_observation(run, event, calls)

@@ -134,6 +134,12 @@ def is_rejection(text: str) -> bool:
     return bool(_REJECTION.search(text, 0, 200))
 
 
+def split_feedback(text: str, calls: int) -> list[str]:
+    """One piece for each call, where the message has as many."""
+    pieces = [f"<tool_response>{piece}" for piece in text.split("<tool_response>")[1:]]
+    return pieces if len(pieces) == calls > 1 else [text]
+
+
 def unwrap_feedback(text: str) -> tuple[str, bool | None]:
     """The tool's own output, and whether it failed."""
     if marker := _OBSERVATION.match(text):

@@ -1,0 +1,93 @@
+"""Harbor's Agent Trajectory Interchange Format."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+
+from loopjudge.errors import InputError
+from loopjudge.readers.builder import Call, RunBuilder
+from loopjudge.readers.formats.text_actions import between, is_rejection, written_calls
+from loopjudge.readers.subagents import with_subagents
+from loopjudge.readers.values import (
+    Json,
+    amount,
+    arguments,
+    as_str,
+    dicts,
+    dig,
+    first,
+    flag,
+    identifier,
+    text_of,
+    tokens_of,
+)
+from loopjudge.trace import Trace
+
+_SCREEN_HEADINGS = ("New Terminal Output:\n", "Current Terminal Screen:\n")
+
+
+def is_document(document: Json) -> bool:
+    return as_str(document.get("schema_version")).startswith("ATIF-")
+
+
+def _call(call: Json) -> Call:
+    name = as_str(call.get("function_name")) or "unknown"
+    return Call(name, arguments(call.get("arguments")), identifier(call.get("tool_call_id")))
+
+
+def _content(results: list[Json]) -> str | None:
+    texts = [text for result in results if (text := text_of(result.get("content"))) is not None]
+    text = "\n".join(texts)
+    if text.startswith(_SCREEN_HEADINGS):
+        return text.partition("\n")[2].strip("\n")
+    return text if texts else None
+
+
+def _add_turn(run: RunBuilder, step: Json) -> None:
+    text, calls = (
+        text_of(step.get("message")) or "",
+        list(map(_call, dicts(step.get("tool_calls")))),
+    )
+    results, time = dicts(dig(step, "observation", "results")), step.get("timestamp")
+    if not calls and results and (written := written_calls(text)):
+        text, calls = written.thought, written.calls
+    said = "\n\n".join(filter(None, (as_str(step.get("reasoning_content")), text)))
+    cost = amount(dig(step, "metrics", "cost_usd"))
+    run.turn(said, calls, time=time, tokens=tokens_of(step.get("metrics")), cost=cost)
+    by_call = defaultdict(list)
+    for result in results:
+        by_call[identifier(result.get("source_call_id"))].append(result)
+    unnamed = by_call.pop("", [])
+    for number, call in enumerate(calls):
+        if len(unnamed) == len(calls):
+            own = [unnamed[number]]
+        else:  # one screen for several commands shows the state after the last
+            own = by_call.get(call.id, []) + (unnamed if number == len(calls) - 1 else [])
+        flags = (flag(first(r.get("extra"), "is_error", "tool_result_is_error")) for r in own)
+        run.result(_content(own), call.id, error=next(flags, None))
+    if not calls and (feedback := _content(results)) is not None:
+        run.result(feedback, error=is_rejection(feedback) or None)
+
+
+def _read_one(document: Json) -> Trace:
+    run = RunBuilder()
+    for step in dicts(document.get("steps")):
+        source, text = step.get("source"), text_of(step.get("message")) or ""
+        if source == "user" and not run.task:
+            run.hear(between(text, "\nTask Description:\n", "\nCurrent terminal state:") or text)
+        elif step.get("is_copied_context"):  # it was counted in the file that this one continues
+            run.hear(text if source == "user" else "", "summary" if source == "user" else "user")
+        elif source == "agent":
+            _add_turn(run, step)
+        elif dig(step, "extra", "context_management"):
+            run.hear(text, "summary")
+        elif source == "user" or run.started:
+            run.hear(text, "user" if source == "user" else "nudge")
+    return run.build()
+
+
+def read(document: Json) -> Iterator[Trace]:
+    version = as_str(document.get("schema_version"))
+    if not version.startswith("ATIF-v1"):
+        raise InputError(f"{version[:20]} is not supported: this loopjudge reads ATIF-v1.x")
+    subagents = dicts(document.get("subagent_trajectories"))
+    yield with_subagents(_read_one(document), map(_read_one, subagents))

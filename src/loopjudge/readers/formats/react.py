@@ -1,0 +1,76 @@
+"""ReAct transcripts: plain text with Thought, Action and Observation lines."""
+
+import re
+from collections.abc import Iterator
+
+from loopjudge.files.limits import MAX_RECORDS, too_many_records
+from loopjudge.readers.builder import RunBuilder
+from loopjudge.readers.formats.text_actions import react_call
+from loopjudge.trace import Trace
+
+_COLOUR = re.compile(r"\x1b\[[0-9;]{0,20}m")
+_MARKER = re.compile(
+    r"^[ \t*]{0,8}(Question|Task|Thought|Action|Observation|Final Answer)(?: ?\d{1,6})?"
+    r"\*{0,2} ?:\*{0,2}",
+    re.MULTILINE | re.IGNORECASE,
+)
+_CHAIN_BANNER = re.compile(
+    r"^> (?:Entering new \w{1,80} chain\.\.\.|Finished chain\.)", re.MULTILINE
+)
+_SAMPLE = 1 << 18
+
+
+def is_text(text: str) -> bool:
+    found = {marker.lower() for marker in _MARKER.findall(_COLOUR.sub("", text[:_SAMPLE]))}
+    return "action" in found and bool(found & {"observation", "thought"})
+
+
+def _sections(text: str) -> Iterator[tuple[str, str]]:
+    name, start = "", 0
+    for count, marker in enumerate(_MARKER.finditer(text)):
+        if count > MAX_RECORDS:
+            raise too_many_records()
+        found = marker[1].lower()
+        # Inside a tool's output, such a line is only more output.
+        if name == "observation" and (found in ("question", "task", name) or marker[1].islower()):
+            continue
+        yield name, text[start : marker.start()].strip()
+        name, start = found, marker.end()
+    yield name, text[start:].strip()
+
+
+def add_transcript(run: RunBuilder, text: str) -> None:
+    text = _CHAIN_BANNER.sub("", _COLOUR.sub("", text.replace("\r\n", "\n")))
+    # The usual prompt spells out the format with the same markers, and ends on this word.
+    instructions, begin, rest = text.partition("\nBegin!")
+    text = rest if begin and "the action to take" in instructions else text
+    thought = preamble = ""
+    for name, body in _sections(text):
+        if not name:
+            preamble = body
+        elif name in ("question", "task"):
+            run.hear(body, "request")
+        elif name == "action":
+            run.turn(thought, [react_call(body)])
+            thought = ""
+        elif name == "observation":
+            if thought:  # the harness answered a turn that had no action
+                run.turn(thought)
+            run.result(body)
+            thought = ""
+        elif name == "final answer":
+            run.turn(f"{thought}\n{body}")
+            thought, run.ending = "", "finished"
+        else:
+            if thought:
+                run.turn(thought)
+            thought = body
+    if thought:
+        run.turn(thought)
+    run.task = run.task or preamble
+
+
+def read(text: str) -> Iterator[Trace]:
+    run = RunBuilder()
+    add_transcript(run, text)
+    yield run.build()
