@@ -1,0 +1,1 @@
+"""Labelling many runs: in parallel, within limits, and resumable."""
