@@ -1,0 +1,119 @@
+"""Pydantic AI: `Agent(model, capabilities=[LoopGuard()])`."""
+# ruff: noqa: E402
+
+import uuid
+from dataclasses import replace
+from itertools import takewhile
+from typing import Any
+
+from loopjudge.errors import import_extra
+from loopjudge.guard.decision import Decision
+from loopjudge.integrations._guard import OpenRuns, RunFactory
+from loopjudge.integrations._run import Progress, Run, lets_run
+
+import_extra("pydantic_ai", "pydantic-ai")
+
+from anyio import to_thread
+from pydantic_ai import AgentRunResult, DeferredToolRequests, RunContext
+from pydantic_ai.capabilities import AbstractCapability
+from pydantic_ai.exceptions import ToolFailed
+from pydantic_ai.messages import (
+    CompactionPart,
+    ModelMessage,
+    ModelRequest,
+    ModelResponse,
+    ToolCallPart,
+    ToolReturnPart,
+    UserPromptPart,
+)
+from pydantic_ai.models import ModelRequestContext
+
+__all__ = ["LoopGuard"]
+
+
+class LoopGuard(AbstractCapability[Any]):
+    """Takes the Auditor's keywords. A stop raises `AgentStopped` from the run."""
+
+    def __init__(self, *, progress: Progress | None = None, **options: Any) -> None:
+        self._factory = RunFactory(options, progress, has_cost=True)
+        self._deferred: OpenRuns[Run] = OpenRuns()
+
+    async def for_run(self, ctx: RunContext[Any]) -> AbstractCapability[Any]:
+        run = self._deferred.pop(ctx.conversation_id)
+        if run is None or ctx.prompt:
+            run = self._factory.start(_text(ctx.prompt))
+        return _GuardedRun(run, self._deferred)
+
+
+class _GuardedRun(AbstractCapability[Any]):
+    """Results are read from the next request, where those of unknown tools, bad arguments and
+    deferred calls show up too."""
+
+    def __init__(self, run: Run, deferred: OpenRuns[Run]) -> None:
+        self._run = run
+        self._deferred = deferred
+        self._warning = ""
+
+    async def process_history(
+        self, ctx: RunContext[Any], messages: list[ModelMessage]
+    ) -> list[ModelMessage]:
+        await to_thread.run_sync(self._observe_results, messages)
+        self._run.raise_if_stopped()
+        warning, self._warning = self._warning, ""
+        latest = messages[-1]
+        if not warning or not isinstance(latest, ModelRequest):
+            return messages
+        return [*messages[:-1], replace(latest, parts=[*latest.parts, UserPromptPart(warning)])]
+
+    async def after_model_request(
+        self, ctx: RunContext[Any], *, request_context: ModelRequestContext, response: ModelResponse
+    ) -> ModelResponse:
+        run, usage = self._run, response.usage
+        parts = [part for m in (*request_context.messages, response) for part in m.parts]
+        if summaries := [part for part in parts if isinstance(part, CompactionPart)]:
+            run.saw_summary(summaries[-1], summaries[-1].content or "")
+        words = "\n".join(filter(None, (response.thinking, response.text)))
+        cost = float(usage.cost) if usage.cost else None
+        run.begin_turn(uuid.uuid4().hex, words, tokens=usage.total_tokens, cost=cost)
+        run.unanswered = {
+            c.tool_call_id: (c.tool_name, c.args_as_dict()) for c in response.tool_calls
+        }
+        if not response.tool_calls:
+            self._keep_warning(await to_thread.run_sync(run.said, words))
+        return response
+
+    async def wrap_tool_execute(
+        self, ctx: RunContext[Any], *, call: ToolCallPart, tool_def: Any, args: Any, handler: Any
+    ) -> Any:
+        decision = await to_thread.run_sync(
+            self._run.before, call.tool_name, call.args_as_dict(), call.tool_call_id
+        )
+        if not lets_run(decision):
+            raise ToolFailed(decision.message)
+        with self._run.calling():
+            return await handler(args)
+
+    async def after_run(
+        self, ctx: RunContext[Any], *, result: AgentRunResult[Any]
+    ) -> AgentRunResult[Any]:
+        self._run.finish()
+        if isinstance(result.output, DeferredToolRequests):
+            self._deferred.put(ctx.conversation_id, self._run)
+        return result
+
+    def _observe_results(self, messages: list[ModelMessage]) -> None:
+        requests = takewhile(lambda m: isinstance(m, ModelRequest), reversed(messages))
+        results = [p for m in requests for p in m.parts if isinstance(p, ToolReturnPart)]
+        for result in results:
+            if call := self._run.unanswered.pop(result.tool_call_id, None):
+                text = result.model_response_str(wrap_if_error=False)
+                self._keep_warning(self._run.observe(*call, text, result.outcome != "success"))
+
+    def _keep_warning(self, decision: Decision) -> None:
+        if decision.action == "warn":
+            self._warning = decision.message
+
+
+def _text(prompt: Any) -> str:
+    parts = [prompt] if isinstance(prompt, str) else prompt or []
+    return "\n".join(part for part in parts if isinstance(part, str))

@@ -1,0 +1,261 @@
+"""`loopjudge hook claude-code`, fed events of the shapes that Claude Code sends."""
+
+import itertools
+import json
+import os
+import shutil
+import time
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import pytest
+from support.integrations import logged_runs
+
+from evals.bench_hook import event, send, step_events
+from loopjudge.config import home_folder
+
+ROOT = Path(__file__).parents[2]
+MISSING = "Exit code 2\nls: cannot access 'dist': No such file or directory"
+LADDER = ["continue"] * 4 + ["warn", "refuse", "refuse", "stop"]
+numbers = itertools.count()
+
+
+@pytest.fixture(autouse=True)
+def outside_any_project(monkeypatch, tmp_path):
+    monkeypatch.delenv("CLAUDE_PROJECT_DIR", raising=False)
+    monkeypatch.chdir(tmp_path)
+
+
+def new_call(tool="Bash", args=None):
+    number = next(numbers)
+    args = args or {"command": "ls dist", "description": f"Look at the build, try {number}"}
+    return {"tool_name": tool, "tool_input": args, "tool_use_id": f"toolu_{number}"}
+
+
+def action_of(output):
+    specific = output.get("hookSpecificOutput", {})
+    assert specific.get("permissionDecision") in (None, "deny")
+    assert "systemMessage" not in output
+    if output.get("continue") is False:
+        return "stop"
+    return "refuse" if "permissionDecision" in specific else "warn" if specific else "continue"
+
+
+def attempt(*flags, call=None, response=None, **ids):
+    call = (call or new_call()) | ids
+    output = send(event("PreToolUse", **call), *flags)
+    if response is not None:
+        return action_of(
+            output or send(event("PostToolUse", **call, tool_response=response), *flags)
+        )
+    return action_of(output or send(event("PostToolUseFailure", **call, error=MISSING), *flags))
+
+
+def state_files():
+    return sorted(home_folder().glob("hooks/*.json"))
+
+
+def test_a_loop_is_warned_refused_and_stopped_whatever_its_descriptions():
+    assert [attempt() for _ in range(8)] == LADDER
+
+
+def test_results_alone_give_a_warning_and_a_stop():
+    outputs = [send(event("PostToolUseFailure", **new_call(), error=MISSING)) for _ in range(8)]
+    assert [action_of(outputs[n]) for n in (3, 4, 7)] == ["continue", "warn", "stop"]
+
+
+def test_polling_is_left_alone():
+    response = {"stdout": "status: in_progress", "stderr": ""}
+    calls = [new_call(args={"command": "gh run view 7"}) for _ in range(15)]
+    assert {attempt(call=call, response=response) for call in calls} == {"continue"}
+
+
+def test_timings_in_a_result_are_not_news():
+    responses = [{"filenames": [], "numFiles": 0, "durationMs": 7 * n} for n in range(8)]
+    actions = [attempt(call=new_call("Glob", {"pattern": "*.cfg"}), response=r) for r in responses]
+    assert actions == LADDER
+
+
+def test_a_stop_denies_every_call_until_the_next_prompt():
+    for _ in range(8):
+        attempt()
+    send(event("UserPromptSubmit", prompt="<task-notification>A job ended</task-notification>"))
+    output = send(event("PreToolUse", **new_call("Read", {"file_path": "README.md"})))
+    assert (output["continue"], output["hookSpecificOutput"]["permissionDecision"]) == (
+        False,
+        "deny",
+    )
+    assert "No such file" in output["stopReason"]
+
+    assert send(event("UserPromptSubmit", prompt="I built it. List it again.")) == {}
+    assert [attempt() for _ in range(8)] == LADDER
+
+
+def test_compaction_forgets_nothing():
+    actions = [attempt() for _ in range(3)]
+    assert send(event("PreCompact", trigger="auto", custom_instructions=None)) == {}
+    assert actions + [attempt() for _ in range(5)] == LADDER
+
+
+def test_sessions_and_sub_agents_are_kept_apart():
+    agents = [{}, {"agent_id": "a1"}, {"session_id": "other"}]
+    actions = [[attempt(**ids) for ids in agents] for _ in range(6)]
+    assert actions == [[action] * 3 for action in LADDER[:6]]
+
+
+def test_calls_that_overlap_are_one_attempt():
+    calls = [new_call() for _ in range(9)]
+    outputs = [send(event("PreToolUse", **call)) for call in calls]
+    outputs += [send(event("PostToolUseFailure", **call, error=MISSING)) for call in calls]
+    assert not any(outputs)
+
+
+def test_an_interrupted_call_is_no_attempt():
+    interrupted = {"error": "Interrupted by user", "is_interrupt": True}
+    assert not any(send(event("PostToolUseFailure", **new_call(), **interrupted)) for _ in range(9))
+
+
+def test_tokens_are_read_from_the_transcript(tmp_path):
+    transcript = tmp_path / "session.jsonl"
+
+    def write(message_id):
+        usage = {"input_tokens": 10, "cache_read_input_tokens": 80, "output_tokens": 10}
+        with transcript.open("a") as file:
+            print(json.dumps({"message": {"id": message_id, "usage": usage}}), file=file)
+
+    write("before the hook was installed")
+    send(event("UserPromptSubmit", prompt="List the build.", transcript_path=str(transcript)))
+    actions = []
+    for message_id in "abc":
+        write(message_id)
+        write(message_id)  # one line for each content block
+        actions.append(attempt("--set", "max_tokens=300", transcript_path=str(transcript)))
+    assert actions == ["continue", "continue", "stop"]
+
+
+def test_settings_come_from_the_project_wherever_the_agent_has_gone(tmp_path, monkeypatch):
+    (tmp_path / "project").mkdir()
+    (tmp_path / "project/loopjudge.toml").write_text("min_cycles = 3")
+    monkeypatch.setenv("CLAUDE_PROJECT_DIR", str(tmp_path / "project"))
+    assert [attempt() for _ in range(3)] == ["continue", "continue", "warn"]
+
+
+@pytest.mark.parametrize("name", ["../../outside", "/", "a\0b", "\ud800", "x" * 5000], ids=range(5))
+def test_ids_never_become_paths(name):
+    assert attempt(session_id=name, agent_id=name) == "continue"
+    assert {path.parent.name for path in home_folder().rglob("*") if path.is_file()} == {"hooks"}
+    assert [len(path.stem) for path in state_files()] == [32]
+
+
+@pytest.mark.parametrize(
+    ("stdin", "flags", "cause"),
+    [
+        (b"", [], "not JSON"),
+        (b"\xff\xfe\x00garbage", [], "not JSON"),
+        (b"[" * 100_000, [], "not JSON"),
+        (b"[1]", [], "not a hook event"),
+        (event("PreToolUse"), [], "tool_name"),
+        (event("PreToolUse", **new_call()), ["--nonsense"], "--nonsense"),
+        (event("PreToolUse", **new_call()), ["--set", "min_cycle=3"], "min_cycles"),
+        (event("PreToolUse", **new_call()), ["--config", "absent.toml"], "absent.toml"),
+        (event("PreToolUse", **new_call()), ["--set", "max_cost=1"], "token_price"),
+    ],
+    ids=range(9),
+)
+def test_its_own_failure_lets_the_tool_run_and_is_shown(stdin, flags, cause):
+    output = send(stdin, *flags)
+    assert list(output) == ["systemMessage"]
+    assert cause in output["systemMessage"]
+
+
+@pytest.mark.parametrize("args", [[], ["cursor"], ["claude-code", "--model"]])
+def test_bad_usage_never_exits_2(cli, args):
+    assert cli("hook", *args, input="").returncode == 0
+
+
+def test_a_home_that_cannot_be_written_lets_the_tool_run(tmp_path, monkeypatch):
+    (tmp_path / "file").touch()
+    monkeypatch.setenv("LOOPJUDGE_HOME", str(tmp_path / "file"))
+    assert list(send(event("PreToolUse", **new_call()))) == ["systemMessage"]
+
+
+def test_other_events_are_ignored():
+    assert (send(event("Notification", message="Waiting")), state_files()) == ({}, [])
+
+
+@pytest.mark.parametrize(
+    "damage", ["", "{", "[]", '{"version": 1}', '{"version": 1, "auditor": 3}']
+)
+def test_damaged_state_starts_afresh(damage):
+    attempt()
+    state_files()[0].write_text(damage)
+    assert [attempt() for _ in range(8)] == LADDER
+
+
+def test_state_from_a_newer_version_is_left_as_it_is():
+    attempt()
+    state_files()[0].write_text('{"version": 2}')
+    assert "upgrade" in send(event("PreToolUse", **new_call()))["systemMessage"]
+    assert state_files()[0].read_text() == '{"version": 2}'
+
+
+def test_the_frozen_state_still_opens():
+    attempt()
+    shutil.copyfile(ROOT / "tests/frozen/hook-state-1.json", state_files()[0])
+    assert [attempt() for _ in range(3)] == LADDER[5:]
+
+
+def test_old_sessions_are_removed():
+    attempt(session_id="old")
+    (old,) = state_files()
+    attempt(session_id="recent")
+    os.utime(old, (time.time() - 15 * 24 * 3600,) * 2)
+    attempt(session_id="new")
+    assert len(state_files()) == 2
+    assert not list(old.parent.glob(f"{old.stem}*"))
+
+
+def test_parallel_invocations_lose_no_step(cli):
+    def post(number):
+        return cli("hook", "claude-code", input=json.dumps(step_events(number)[1]))
+
+    with ThreadPoolExecutor(4) as pool:
+        assert [(done.stdout, done.stderr) for done in pool.map(post, range(4))] == [("", "")] * 4
+    output = send(step_events(4)[1], "--set", "max_steps=5")
+    assert "5 steps" in output["stopReason"]
+
+
+def test_each_agent_gets_a_step_log_that_audit_reads(tmp_path):
+    for ids in [{}, {"agent_id": "a1"}, {}]:
+        attempt("--set", f"step_log={tmp_path}/logs/steps.jsonl", **ids)
+    assert sorted(len(trace.steps) for trace in logged_runs(tmp_path / "logs")) == [1, 2]
+
+
+@pytest.mark.parametrize("earlier_tries", [0, 5, 7])
+def test_no_heavy_library_loads_before_a_call(cli, earlier_tries):
+    source = " ".join(f"value_{letter} = compute_{letter}(other)" for letter in "abcdefghijklmnop")
+    edit = {"file_path": "app.py", "old_string": "pass", "new_string": source}
+    for _ in range(earlier_tries):
+        attempt(call=new_call("Edit", edit))
+    model = [
+        "--model",
+        "openai/gpt-4o-mini",
+        "--api-base",
+        "http://127.0.0.1:9",
+        "--set",
+        "judge_max_cost=1",
+    ]
+    stdin = json.dumps(event("PreToolUse", **new_call("Edit", edit)))
+
+    done = cli("hook", "claude-code", *model, input=stdin, env={"PYTHONPROFILEIMPORTTIME": "1"})
+
+    assert action_of(json.loads(done.stdout or "{}")) == LADDER[earlier_tries]
+    loaded = {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
+    assert "pydantic" in loaded
+    assert not {"litellm", "scipy"} & loaded
+
+
+def test_the_docs_show_the_settings_that_it_prints(cli):
+    page = (ROOT / "docs/integrations.md").read_text(encoding="utf-8")
+    shown = json.loads(page.partition("```json")[2].partition("```")[0])
+    assert shown == json.loads(cli("hook", "claude-code", "--print-settings").stdout)
