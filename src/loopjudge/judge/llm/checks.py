@@ -6,6 +6,7 @@ from loopjudge.config import Settings
 from loopjudge.judge.case import Case
 from loopjudge.judge.llm.answer import Account
 from loopjudge.judge.llm.recount import cycles_of, threshold_of
+from loopjudge.judge.measure import measure_cycles
 from loopjudge.verdict import LOOP_LABELS, Change, Changes, Cycle, Episode, EpisodeEnding, Label
 
 
@@ -37,18 +38,19 @@ def checked_other(
 def _recounted(
     account: Account, case: Case, settings: Settings, earlier: list[Episode]
 ) -> dict[str, Any]:
-    from loopjudge.judge.measure import measure_cycles
-
     cycles = cycles_of(account.cycles, case.steps, settings) if account.cycles else []
     if not cycles:
         return {}
     threshold = threshold_of(cycles, case.steps, settings)
     facts = measure_cycles(case.steps, cycles)
     # The run's waste is the sum over its loops, so no step may count in two of them.
-    spans = [range(e.start_step, e.end_step + 1) for e in earlier if e.is_loop]
-    own = [cycle for cycle in cycles[1:] if not any(cycle.end_step in span for span in spans)]
-    if len(own) < len(cycles) - 1:
-        facts["waste"] = measure_cycles(case.steps, [cycles[0], *own])["waste"]
+    start, end = facts["start_step"], facts["end_step"]
+    shared = [
+        e.end_step for e in earlier if e.is_loop and e.start_step <= end and start <= e.end_step
+    ]
+    if shared:
+        counted = sum(cycle.start_step <= max(shared) for cycle in cycles)
+        facts["waste"] = measure_cycles(case.steps, cycles[counted - 1 :])["waste"]
     return facts | {
         "below_threshold": len(cycles) < threshold,
         "detected_step": cycles[:threshold][-1].end_step,

@@ -1,6 +1,5 @@
 """One attempt at an answer, through instructor and litellm."""
 
-import importlib
 import os
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -34,7 +33,7 @@ class Client:
     ) -> None:
         self._settings, self._spending, self._throttle = settings, spending, throttle
         self._litellm = load_litellm()
-        importlib.import_module("instructor")
+        _response_model(Form(1, 0, focus=False))  # loads instructor before threads share this
         self._price = find_price(settings)
 
     def modes(self) -> list[Mode]:
@@ -63,12 +62,12 @@ class Client:
                     **({"temperature": 0} if greedy else {}),
                 )
         except Exception as error:
-            wrapped = isinstance(error, instructor.core.InstructorRetryException)
+            wrapped = type(error).__name__ == "InstructorRetryException"
             cause = (error.__cause__ if wrapped else None) or error
             failure = cause if isinstance(cause, LoopjudgeError) else classify(cause)
         else:
             return reply.model_extra
-        # Raised out here so that no traceback leads to the provider's error, which may hold the key.
+        # Raised out here, so no traceback leads to the provider's error, which may hold the key.
         raise failure
 
     def _send(self, request: Request, bill: Bill, arguments: dict[str, Any]) -> Any:
@@ -126,7 +125,7 @@ def _response_model(form: Form) -> Any:
 
         @classmethod
         def model_json_schema(cls, *_: Any, **__: Any) -> dict[str, Any]:
-            return form.schema() | {"title": SCHEMA_NAME}
+            return form.schema()
 
         @model_validator(mode="before")
         @classmethod

@@ -34,7 +34,8 @@ class Form:
             del properties["candidates"], definitions["Account"]
         if not self.focus:
             del properties["focus"], definitions["Focus"]
-        return self._strict({"type": "object", "properties": properties, "$defs": definitions})
+        schema = {"type": "object", "properties": properties, "$defs": definitions}
+        return self._strict(schema) | {"title": SCHEMA_NAME}
 
     def read(self, reply: object) -> Answer:
         """Raises a ValueError that tells the model what to correct."""
@@ -66,12 +67,11 @@ class Form:
 
 
 def describe_problems(error: ValidationError) -> str:
-    return "; ".join(
-        f"{'.'.join(map(str, problem['loc']))}: {problem['msg'].removeprefix('Value error, ')}".removeprefix(
-            ": "
-        )
+    problems = [
+        (".".join(map(str, problem["loc"])), problem["msg"].removeprefix("Value error, "))
         for problem in error.errors()[:8]
-    )
+    ]
+    return "; ".join(f"{place}: {message}" if place else message for place, message in problems)
 
 
 @cache

@@ -17,7 +17,7 @@ _LONGEST_WAIT = 120.0
 _SMALLEST_SHARE = 0.25
 _BE_BRIEF = "\n\nAn earlier answer was cut off for length. Use a few words for each text."
 _ERRORS: dict[str, type[LoopjudgeError]] = {"key": KeyRejectedError, "provider": UsageError}
-_backoff = tenacity.wait_exponential_jitter(initial=0.5, max=20, jitter=0.5)
+_backoff = tenacity.wait_exponential(multiplier=0.5, max=20) + tenacity.wait_random(0, 0.5)
 
 
 @dataclass

@@ -3,10 +3,18 @@
 import re
 from collections.abc import Iterator
 
-# Each pattern starts with a literal, which lets the engine skip most of a text, and either cannot
-# fail after its unbounded part or stops at the next occurrence of that literal.
+
+class _Shape:
+    """A pattern that starts with a literal, so that most texts need only a substring search."""
+
+    def __init__(self, pattern: bytes) -> None:
+        self.pattern = re.compile(pattern)
+        self.literal = re.split(rb"[^\w :/-]", pattern, maxsplit=1)[0]
+
+
+# Time is linear because no pattern can fail after an unbounded part.
 _TOKENS = [
-    re.compile(pattern)
+    _Shape(pattern)
     for pattern in (
         rb"sk-(?<![A-Za-mo-qsu-z]sk-)[\w-]{16,}",  # also after an escaped \n, \r or \t
         rb"k_(?<=[srp]k_)(?:live|test)_\w{10,}",
@@ -14,7 +22,9 @@ _TOKENS = [
         rb"github_pat_\w{20,}",
         rb"glpat-[\w-]{16,}",
         rb"xox[a-z]-[\w-]{10,}",
-        rb"A(?:[KS]IA[0-9A-Z]{16}|Iza[\w-]{30,})",
+        rb"AKIA[0-9A-Z]{16}",
+        rb"ASIA[0-9A-Z]{16}",
+        rb"AIza[\w-]{30,}",
         rb"ya29\.[\w.-]{20,}",
         rb"hf_[A-Za-z0-9]{30,}",
         rb"gsk_\w{30,}",
@@ -22,7 +32,7 @@ _TOKENS = [
         rb"npm_[A-Za-z0-9]{30,}",
         rb"pypi-[\w-]{50,}",
         rb"SG\.[\w-]{16,32}\.[\w-]{20,}",
-        rb"eyJ[\w-]{10,}[\w.-]{20,}",
+        rb"eyJ[\w.-]{30,}",
         rb"hooks\.slack\.com/services/[\w/]{10,}",
         rb"-----BEGIN [A-Z ]{0,30}PRIVATE KEY[A-Z ]{0,10}-----(?s:.*?)(?:-----END|\Z)",
     )
@@ -34,7 +44,7 @@ _VALUE = rb"(?:" + _QUOTE + rb"(?P<quoted>[^\"'\n]{4,256})[\"']|(?:" + _QUOTE + 
 _VALUE += rb"(?P<bare>" + _BARE + rb"{4,}+)(?P<call>[(\[])?)"
 # These are matched against the text in lower case.
 _PASSWORDS = [
-    re.compile(name + _ASSIGN + _VALUE)
+    _Shape(name + _ASSIGN + _VALUE)
     for name in (
         rb"pass(?:word|wd|phrase|(?<=_pass))",
         rb"pwd(?<=[_;]pwd)",
@@ -42,21 +52,19 @@ _PASSWORDS = [
         rb"api[_-]?key",
     )
 ] + [
-    re.compile(rb"--(?:password|token|api-key|secret) {1,8}(?!-)" + _VALUE),
-    re.compile(rb"://[^\s/:@]{0,128}:(?P<bare>[^\s/]{1,256})@"),
-    re.compile(
-        rb"authorization" + _ASSIGN + rb"(?:" + _QUOTE + rb")?(?:basic|bearer|token) " + _VALUE
-    ),
-    re.compile(rb"cookie(?:" + _QUOTE + rb")?: {0,8}(?:" + _QUOTE + rb")?(?P<bare>[^\n\"']{12,})"),
-    re.compile(rb"curl [^\n]{0,200}?(?:-u|--user) [\"']?[^\s:]{1,64}:(?P<bare>[^\s\"']+)"),
+    _Shape(rb"--(?:password|token|api-key|secret) {1,8}(?!-)" + _VALUE),
+    _Shape(rb"://[^\s/:@]{0,128}:(?P<bare>[^\s/]{1,256})@"),
+    _Shape(rb"authorization" + _ASSIGN + rb"(?:" + _QUOTE + rb")?(?:basic|bearer|token) " + _VALUE),
+    _Shape(rb"cookie(?:" + _QUOTE + rb")?: {0,8}(?:" + _QUOTE + rb")?(?P<bare>[^\n\"']{12,})"),
+    _Shape(rb"curl [^\n]{0,200}?(?:-u|--user) [\"']?[^\s:]{1,64}:(?P<bare>[^\s\"']+)"),
 ]
 # Code and paging use these names too, so the value must also look like a credential.
 _MAYBE_KEYS = [
-    re.compile(pattern + _VALUE)
+    _Shape(pattern + _VALUE)
     for pattern in (
         rb"token" + _ASSIGN,
         rb"key(?:(?<=[_-]key)|(?<=accountkey)|(?<=accesskey)|(?<=privatekey))" + _ASSIGN,
-        rb"credentials?" + _ASSIGN,
+        rb"credential[s]?" + _ASSIGN,
         rb"sig(?:nature)?=",
         rb"bearer ",
     )
@@ -87,21 +95,24 @@ def mask_secrets(text: str) -> str:
 
 
 def _spans(data: bytes) -> Iterator[tuple[int, int]]:
-    for pattern in _TOKENS:
-        for match in pattern.finditer(data):
-            # Stripe's keys are found by their second letter.
-            yield match.start() - match[0].startswith(b"k_"), match.end()
+    for match in _matches(_TOKENS, data):
+        # Stripe's keys are found by their second letter.
+        yield match.start() - match[0].startswith(b"k_"), match.end()
     lowered = data.lower()
-    for pattern in _PASSWORDS:
-        yield from (span for span, _ in _values(pattern, lowered))
-    for pattern in _MAYBE_KEYS:
-        for span, value in _values(pattern, lowered):
-            if len(value) >= 24 or (len(value) >= 8 and _DIGIT.search(value)):
-                yield span
+    yield from (span for span, _ in _values(_PASSWORDS, lowered))
+    for span, value in _values(_MAYBE_KEYS, lowered):
+        if len(value) >= 24 or (len(value) >= 8 and _DIGIT.search(value)):
+            yield span
 
 
-def _values(pattern: re.Pattern[bytes], data: bytes) -> Iterator[tuple[tuple[int, int], bytes]]:
-    for match in pattern.finditer(data):
+def _matches(shapes: list[_Shape], data: bytes) -> Iterator[re.Match[bytes]]:
+    for shape in shapes:
+        if data.find(shape.literal) >= 0:
+            yield from shape.pattern.finditer(data)
+
+
+def _values(shapes: list[_Shape], data: bytes) -> Iterator[tuple[tuple[int, int], bytes]]:
+    for match in _matches(shapes, data):
         groups = match.groupdict()
         name = "quoted" if groups.get("quoted") else "bare"
         value = match[name].rstrip(b"\\")

@@ -5,20 +5,28 @@ import string
 
 
 def _byte_classes() -> bytes:
-    members = {"a": string.ascii_lowercase, "A": string.ascii_uppercase, "0": string.digits}
-    members |= {" ": " ", ".": string.punctuation + "\n"}
-    classes = {ord(char): ord(name) for name, chars in members.items() for char in chars}
-    return bytes(classes.get(byte, ord("u")) for byte in range(256))
+    members = {
+        "a": string.ascii_lowercase.encode(),
+        "q": b"qz",  # rare in words, so a sign of random letters
+        "A": string.ascii_uppercase.encode(),
+        "0": string.digits.encode(),
+        " ": b" ",
+        ".": string.punctuation.encode() + b"\n",
+        "u": bytes([*range(0x80, 0xC0), *range(0xE0, 0x100)]),  # UTF-8, but the first of two bytes
+    }
+    classes = {byte: ord(name) for name, group in members.items() for byte in group}
+    return bytes(classes.get(byte, ord("-")) for byte in range(256))
 
 
 _CLASSES = _byte_classes()
 # Tokens for each byte of a class, and for each place where one class follows another.
 _WEIGHTS = {
     b"a": 0.12,
-    b"A": 0.4,
+    b"q": 4.0,
+    b"A": 0.45,
     b"0": 0.4,
     b".": 0.55,
-    b"u": 0.55,
+    b"u": 0.6,
     b" ": 0.5,
     b" 0": 1.0,
     b".a": 0.4,
@@ -28,11 +36,11 @@ _WEIGHTS = {
     b"A0": 1.0,
     b"0a": 0.8,
     b"0A": 0.6,
-    b"aaaaaaaaaaaa": 3.0,
 }
 
 
 def count_tokens(text: str) -> int:
-    """Errs on the high side, also for digits, hashes and scripts other than Latin."""
+    """Meant to be close or a little high, also for digits, hashes and scripts other than Latin."""
     classes = text.encode(errors="replace").translate(_CLASSES)
-    return math.ceil(sum(classes.count(run) * weight for run, weight in _WEIGHTS.items()))
+    weighted = sum(classes.count(run) * weight for run, weight in _WEIGHTS.items())
+    return math.ceil(max(weighted, len(text) / 4))

@@ -17,8 +17,12 @@ _SHORT = 50
 """A text this short is easier to read again than to look up."""
 _COMPARED_WITH = 8
 _CONTEXT_WORDS = 2
+_MOST_CHANGED = 0.7
 _MOST_WORDS = 50_000
-_WORDS = re.compile(r"[^\s,]{1,80}+,?")
+_SAMPLE = 600
+_LONGEST_WORD = 60
+_PIECES = re.compile(r"[^,，。]{1,60}+[,，。]?")
+_DIGIT = re.compile(r"\d")
 _SENTENCE_ENDS = re.compile(r"[.!?。\n]")
 
 
@@ -29,19 +33,22 @@ class Shown:
     flat: str
     relation: str = ""
     """How it relates to an earlier text, which says enough when there is no room to quote it."""
-    difference: str = ""
+    gained: str = ""
+    lost: str = ""
     remark: str = ""
 
     def render(self, width: int) -> str:
         if not self.relation:
             return quote(self.flat, width) + self.remark
-        if not self.difference:
+        if not (self.gained or self.lost):
             short = len(self.flat) <= min(_SHORT, width)
             return f"«{self.flat}» ({self.relation})" if short else self.relation
-        if len(self.flat) <= min(width, len(self.difference) + 2 * _SHORT):
+        if len(self.flat) <= min(width, len(self.gained) + len(self.lost) + 2 * _SHORT):
             return f"«{self.flat}»"
         # What differs gets more room than other text.
-        return f"{self.relation} {quote(self.difference, width * 2)}"
+        parts = [f"with {quote(self.gained, int(width * 1.5))}"] if self.gained else []
+        parts += [f"without {quote(self.lost, width)}"] if self.lost else []
+        return f"{self.relation} but {' and '.join(parts)}"
 
 
 @dataclass(slots=True)
@@ -56,6 +63,8 @@ class History:
     """The calls, results or remarks shown so far."""
 
     noun: str
+    compare: bool = True
+    """Whether to look for near repeats as well as exact ones."""
     _first_step: dict[str, int] = field(default_factory=dict)
     _flat: dict[str, str] = field(default_factory=dict)
     _recent: deque[_Earlier] = field(default_factory=lambda: deque(maxlen=_COMPARED_WITH))
@@ -68,7 +77,7 @@ class History:
             return Shown(self._flat[text], f"same {self.noun} as step {self._first_step[text]}")
         flat = flatten(text, WIDEST)
         self._first_step[text], self._flat[text] = step, flat
-        if len(text) <= _SHORT:
+        if len(text) <= _SHORT or not self.compare:
             return Shown(flat)
         this = _Earlier(step, text, Counter(text.splitlines()))
         shown = self._compare(this, flat, source) or Shown(flat, remark=self._remark(this))
@@ -85,15 +94,17 @@ class History:
         base = max(reversed(others), key=lambda other: len(other.lines.keys() & this.lines.keys()))
         added, removed = _only_in(this, base), _only_in(base, this)
         like = f"like step {base.step}"
-        gained, lost = _changed_words(added, removed), ""
-        if not gained:
-            lost = _changed_words(removed, added)
+        if _is_unrelated(added, removed, this.text):
+            return None
+        gained = _changed_words(added, removed)
+        # What was merely replaced goes without saying; a failure that is gone does not.
+        shrank = added.count("\n") < removed.count("\n") or len(added) + _SHORT < len(removed)
+        lost = _changed_words(removed, added) if shrank or not gained else ""
         if not gained and not lost:
             return Shown(flat, f"{like}, with only the order or spacing changed")
-        if len(gained or lost) > len(this.text) * 0.6:
+        if len(gained) > len(this.text) * _MOST_CHANGED or len(lost) > len(this.text):
             return None
-        relation = f"{like} except for" if gained else f"{like} but without"
-        return Shown(flat, relation, flatten(gained or lost, WIDEST))
+        return Shown(flat, like, flatten(gained, WIDEST), flatten(lost, WIDEST))
 
     def _remark(self, this: _Earlier) -> str:
         seen = sum(len(line) for line in this.lines if line in self._lines)
@@ -112,14 +123,36 @@ def chant_remark(text: str) -> str:
 
 def _only_in(one: _Earlier, other: _Earlier) -> str:
     count = other.lines.get
-    return "\n".join(line for line, times in one.lines.items() if times > (count(line) or 0))
+    return "".join(f"{line}\n" for line, times in one.lines.items() if times > (count(line) or 0))
+
+
+def _is_unrelated(added: str, removed: str, text: str) -> bool:
+    """A quick test, which spares most texts the comparison word by word."""
+    if len(removed) > 3 * len(text):
+        return True
+    if len(added) <= len(text) * _MOST_CHANGED:
+        return False
+    words = set(_words(added[:_SAMPLE]))
+    return len(words.difference(_words(removed[:_SAMPLE]))) > len(words) / 2
+
+
+def _words(text: str) -> list[str]:
+    """Compact JSON and Chinese have few spaces, so long words are cut up."""
+    words = text.split()
+    if max(map(len, words), default=0) <= _LONGEST_WORD:
+        return words
+    return [
+        piece
+        for word in words
+        for piece in (_PIECES.findall(word) if len(word) > _LONGEST_WORD else [word])
+    ]
 
 
 def _changed_words(text: str, base: str) -> str:
     """The stretches of `text` that `base` lacks, each with a little context."""
     if not base:
         return text.strip()
-    words, base_words = _WORDS.findall(text), _WORDS.findall(base)
+    words, base_words = _words(text), _words(base)
     if len(words) + len(base_words) > _MOST_WORDS:
         words, base_words = _from_first_difference(words, base_words)
     known = set(pairwise(["", *base_words, ""]))
@@ -131,7 +164,11 @@ def _changed_words(text: str, base: str) -> str:
             spans[-1][1] = end
         else:
             spans.append([start, end])
-    return " … ".join(" ".join(words[start:end]) for start, end in spans)
+    stretches = [words[start:end] for start, end in spans]
+    # Clocks and ids go last, where clipping takes them before it takes a new word.
+    vocabulary = set(base_words)
+    stretches.sort(key=lambda s: all(word in vocabulary or _DIGIT.search(word) for word in s))
+    return " … ".join(" ".join(stretch) for stretch in stretches)
 
 
 def _from_first_difference(one: list[str], other: list[str]) -> tuple[list[str], list[str]]:

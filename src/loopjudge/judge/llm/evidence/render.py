@@ -18,7 +18,7 @@ LETTERS = string.ascii_uppercase
 _NARROWEST = 44
 """Characters of a call or a result below which fewer steps are better than shorter ones."""
 _LEAST_TOKENS_A_STEP = 15
-_WIDENINGS = 5
+_WIDENINGS = 6
 _LISTED_CYCLES = 10
 
 
@@ -33,35 +33,40 @@ def render_evidence(case: Case, candidates: Sequence[Episode], budget: int) -> s
     tail = "\n</evidence>"
     timeline = Timeline(case, emphasis(case, candidates), masker)
     room = budget - count_tokens(head + tail)
-    _choose_steps(timeline, case, candidates, room)
-    return head + _widest(timeline, room) + tail
+    return head + _fit(timeline, case, candidates, room) + tail
 
 
-def _choose_steps(timeline: Timeline, case: Case, candidates: Sequence[Episode], room: int) -> None:
+def _fit(timeline: Timeline, case: Case, candidates: Sequence[Episode], room: int) -> str:
+    """As many steps as fit when narrow, then widened to fill the room."""
     count = min(len(case.steps), max(room // _LEAST_TOKENS_A_STEP, 1))
     ranked: list[int] = []
     while True:
         if count < len(case.steps):
             ranked = ranked or rank_steps(case, candidates)
         timeline.choose(ranked[:count] if ranked else case.steps)
-        tokens = count_tokens(timeline.render(_NARROWEST))
+        text = timeline.render(_NARROWEST)
+        tokens = count_tokens(text)
         if tokens <= room or not count:
-            return
+            return _widest(timeline, room, text, tokens)
         count = max(min(int(count * 0.95 * room / tokens), count - 1), 0)
 
 
-def _widest(timeline: Timeline, room: int) -> str:
-    text = timeline.render(WIDEST)
-    if count_tokens(text) <= room:
-        return text
-    fits, too_wide = float(_NARROWEST), float(WIDEST)
+def _widest(timeline: Timeline, room: int, text: str, tokens: int) -> str:
+    """The timeline at about the greatest width that fits, given it at the narrowest."""
+    # Counting tokens is the slow part, so the search goes by length and only its result is counted.
+    most = len(text) * room / max(tokens, 1)
+    fits, too_wide = float(_NARROWEST), float(WIDEST * 2)
     for _ in range(_WIDENINGS):
         width = (fits * too_wide) ** 0.5
-        if count_tokens(timeline.render(width)) <= room:
+        if len(timeline.render(width)) <= most:
             fits = width
         else:
             too_wide = width
-    return timeline.render(fits)
+    while fits > _NARROWEST:
+        if count_tokens(wider := timeline.render(fits)) <= room:
+            return wider
+        fits *= 0.92
+    return text
 
 
 def _task(case: Case, masker: Masker, tokens: int) -> str:

@@ -70,7 +70,7 @@ class Timeline:
 
     def choose(self, numbers: Iterable[int]) -> None:
         self._args, self._results = History("args"), History("result")
-        self._said, self._heard = History("words"), History("words")
+        self._said, self._heard = History("words", compare=False), History("words")
         self._shown: set[tuple[object, ...]] = set()
         self._lines, previous = [], 0
         for number in sorted(numbers):
