@@ -11,7 +11,7 @@ ROOT = Path(__file__).resolve().parents[2]
 sys.path.insert(0, str(ROOT / "tests"))
 from support.browser import launch  # noqa: E402
 
-SHOWN = "CASE"
+SHOWN = "protected-branch"
 
 with tempfile.TemporaryDirectory() as folder, sync_playwright() as playwright:
     review = Path(folder, "review.html")

@@ -5,7 +5,8 @@ import os
 from collections.abc import Iterable, Iterator
 from typing import Any
 
-from loopjudge.config import Settings, load_settings
+from loopjudge.config import Settings
+from loopjudge.guard.saving import choose_settings
 from loopjudge.readers import Skipped, Unreadable, read_runs, read_value
 from loopjudge.report.runs import Intake, audit_runs
 from loopjudge.trace import Trace
@@ -30,7 +31,7 @@ def audit(
     Raises a LoopjudgeError for bad settings, a rejected key, a named file that cannot be read, or
     no runs. A run that gets no verdict has `label` None, and `error` says why.
     """
-    chosen = _settings(settings, overrides | {"model": model})
+    chosen, _ = choose_settings(settings, {}, overrides | {"model": model})
     runs = Intake(_log.warning, strict=True).runs(_read(messages_or_path))
     return [run.row for run in audit_runs(runs, chosen)]
 
@@ -42,10 +43,3 @@ def _read(given: Any) -> Iterable[Trace | Unreadable | Skipped]:
     if all(isinstance(item, str | os.PathLike) for item in items):
         return read_runs(items)
     return read_value(given)
-
-
-def _settings(settings: Settings | None, overrides: dict[str, Any]) -> Settings:
-    if settings is None:
-        return load_settings(**overrides)
-    given = {key: value for key, value in overrides.items() if value is not None}
-    return Settings.parse(settings.model_dump(exclude_unset=True) | given)

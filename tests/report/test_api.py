@@ -23,6 +23,9 @@ def test_takes_messages_traces_and_paths(tmp_path):
 def test_keywords_outrank_settings():
     patient = Settings(min_cycles=20)
     assert labels(stuck(), min_cycles=20) == labels(stuck(), settings=patient) == ["progressing"]
+    assert labels(stuck(6), settings=Settings(sensitivity="low"), sensitivity="medium") == [
+        "doom_loop"
+    ]
     assert labels(stuck(), settings=patient, min_cycles=5) == ["doom_loop"]
 
 

@@ -178,3 +178,14 @@ def test_a_rejected_key_ends_the_audit(cli, runs):
         result = cli("audit", runs, "--judge-all", *server.flags)
     assert (result.returncode, len(server.requests)) == (2, 1)
     assert len(result.stderr.splitlines()) == 1
+
+
+def test_one_cost_cap_covers_verdicts_and_replays(cli, tmp_path):
+    for number in range(3):
+        save(tmp_path / f"{number}.json", stuck(9 + number))
+    # Each request costs a dollar.
+    prices = ["--set", "input_price=1000", "--set", "output_price=0", "--set", "judge_max_cost=3"]
+    with LLMServer() as server:
+        result = cli("audit", tmp_path, "--replay", "--no-cache", *server.flags, *prices)
+    assert (result.returncode, len(server.requests)) == (3, 3)
+    assert "the rules stood in for the model in 2 runs" in words(result.stdout)

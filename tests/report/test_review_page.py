@@ -19,6 +19,10 @@ HOSTILE = (
     "</script></template></pre><script>alert(1)</script><img src=x onerror=alert(2)>"
     "\"'><marquee>{{ 7*7 }}<!--"
 )
+LOOKS = """[...document.body.querySelectorAll("*")].map((element) => {
+  const { color, backgroundColor, borderColor, display } = getComputedStyle(element);
+  return [element.title, element.open, color, backgroundColor, borderColor, display];
+})"""
 PAIR = [
     Trace([Step("bash", f"git push{' -f' * (n == 2)}", DENIED, True) for n in range(30)], id="a"),
     Trace([Step("bash", "ls", "index.html")], task="List the files.", id="b"),
@@ -89,7 +93,7 @@ def test_the_page_looks_the_same_whatever_the_verdict_until_it_is_revealed(page,
     for name, first in [("one", rows[0]), ("two", other)]:
         visit(page, write(tmp_path / f"{name}.html", rows=[first, rows[1]]))
         expect(page.locator("#verdict-filter")).to_be_disabled()
-        views.append((page.screenshot(), page.inner_text("body")))
+        views.append((page.inner_text("body"), page.evaluate(LOOKS)))
     assert views[0] == views[1]
 
     press(page, "1")
@@ -159,6 +163,7 @@ def test_audit_writes_the_view_with_marked_differences_and_linked_steps(page, cl
     visit(page, out)
     expect(page.locator(".verdict")).to_contain_text("Doom loop")
     expect(page.locator(".cycles mark")).to_have_text(["--force"])
+    expect(page.locator("#step-3 .repeat")).to_have_text("same call and result as step 1")
     expect(page.locator("#step-10")).to_contain_text(re.compile(r"14,\d\d\d characters left out"))
     expect(page.locator("#step-5")).not_to_be_in_viewport()
     page.locator(".verdict a[href='#step-5']").first.click()

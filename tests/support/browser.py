@@ -7,6 +7,7 @@ import pytest
 _PROGRAMS = ("chromium", "chromium-browser", "google-chrome")
 _QUIET_FLAGS = [
     "--disable-gpu",
+    "--disable-lcd-text",
     "--disable-quic",
     "--no-first-run",
     "--disable-background-networking",

@@ -66,6 +66,6 @@ def saved_as_page(runs: Iterable[Audited], path: Path) -> Iterator[Audited]:
 def _show_in_full(run: Audited, *, ruled_off: bool) -> None:
     show(run_report(run.row, run.trace))
     if run.replay:
-        show(replay_report(run.replay))
+        show(replay_report(run.replay, run.row))
     if ruled_off:
         show(Rule(characters="-", style="dim"))

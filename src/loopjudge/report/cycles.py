@@ -60,45 +60,42 @@ def cycles_html(trace: Trace, episode: Episode, *, link_steps: bool = False) -> 
 def compare_cycles(trace: Trace, episode: Episode) -> list[Column]:
     """The first cycles and the last. Steps that the trace does not have are left out."""
     columns = []
-    earlier: list[list[int]] = []
+    earlier: list[int] = []
     for number, cycle in first_and_last_cycles(episode):
         steps = range(max(cycle.start_step, 1), min(cycle.end_step, len(trace.steps)) + 1)
         shown = list(steps)
         del shown[_STEPS_A_CYCLE - 1 : -1]  # the last step holds the feedback, so it stays
         if shown:
-            cells = [_cell(trace, step, place, earlier) for place, step in enumerate(shown)]
+            cells = [_cell(trace, step, earlier) for step in shown]
             span = step_span(cycle.start_step, cycle.end_step)
             columns.append(Column(number, span, cells, len(steps) - len(shown)))
-            earlier.append(shown)
+            earlier += shown
     return columns
 
 
-def _cell(trace: Trace, number: int, place: int, earlier: list[list[int]]) -> Cell:
+def _cell(trace: Trace, number: int, earlier: list[int]) -> Cell:
     step = trace.steps[number - 1]
-    # Steps of the same tool, best match first: the latest cycle, and the nearest place in it.
-    peers = {
-        other: trace.steps[other - 1]
-        for cycle in reversed(earlier)
-        for _, other in sorted(enumerate(cycle), key=lambda found: abs(found[0] - place))
-        if trace.steps[other - 1].tool == step.tool
-    }
-    call = _side(step, peers, call_text)
-    if call.other is not None:
-        peers = {call.other: peers[call.other]} | peers
+    peers = {n: trace.steps[n - 1] for n in earlier if trace.steps[n - 1].tool == step.tool}
     result: Side | None = None
     if result_text(step):
         result = _side(step, peers, result_text)
     elif step.tool is not None:
         result = Side([("note", missing_result(step))])
-    return Cell(number, tool_name(step), bool(step.error), call, result)
+    return Cell(number, tool_name(step), bool(step.error), _side(step, peers, call_text), result)
 
 
 def _side(step: Step, peers: dict[int, Step], text_of: Callable[[Step], str]) -> Side:
+    """Set against the first peer that is the same, or else the latest of those most like it."""
     text = text_of(step)
     texts = {number: text_of(peer) for number, peer in peers.items()}
     if twins := [number for number, other in texts.items() if other == text]:
         return Side(shortened(text, _TEXT_LIMIT), min(twins), same=True)
     if not texts:
         return Side(shortened(text, _TEXT_LIMIT))
-    nearest = next(iter(texts))
+    words = _words(text)
+    nearest = min(texts, key=lambda number: (len(words ^ _words(texts[number])), -number))
     return Side(compared(texts[nearest], text, _TEXT_LIMIT), nearest)
+
+
+def _words(text: str) -> set[str]:
+    return set(text[: 10 * _TEXT_LIMIT].split())

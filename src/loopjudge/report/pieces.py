@@ -10,13 +10,14 @@ _TOKEN = re.compile(r"\w+|\s+|.")
 _CITATION = re.compile(r"(\bsteps? \d{1,7}(?:(?:, |,? and | to |[-–])\d{1,7}){0,20}\b)", re.I)
 _NUMBER = re.compile(r"([0-9]+)")
 _CONTEXT = 100
+_NOT_WORTH_CUTTING = 80
 _LONGEST_WORD = 20
 _LONGEST_REMOVAL = 60
 
 
 def shortened(text: str, limit: int) -> list[Piece]:
     """Both ends stay, since errors are often at the end."""
-    if len(text) <= limit + 40:
+    if len(text) <= limit + _NOT_WORTH_CUTTING:
         return [("plain", text)]
     tail = limit // 3
     return [("plain", text[: limit - tail]), _left_out(len(text) - limit), ("plain", text[-tail:])]

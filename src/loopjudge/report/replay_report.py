@@ -1,7 +1,7 @@
 """`audit --replay` in the terminal: what the live Auditor would have done, and saved."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import groupby
 
 from rich.console import Group, RenderableType
@@ -10,7 +10,7 @@ from rich.text import Text
 from loopjudge.guard.replay import Event, Replay
 from loopjudge.report.run_report import Field, fields
 from loopjudge.report.terminal import plain
-from loopjudge.report.wording import counted, dollars, step_list
+from loopjudge.report.wording import counted, dollars, step_list, total_cost
 from loopjudge.verdict import Row
 
 REPLAY_HEADER = f"{'warn':>4} {'refuse':>6} {'stop':>4} {'saved':>5}"
@@ -27,12 +27,12 @@ def replay_cells(replay: Replay | None) -> str:
     return f"{warn:>4} {refuse:>6} {stop:>4} {replay.steps_saved if stop else '':>5}"
 
 
-def replay_report(replay: Replay) -> RenderableType:
+def replay_report(replay: Replay, row: Row) -> RenderableType:
     heading = "Replayed live" + ("" if replay.events else ", it would have been left alone.")
-    return Group("", Text(heading, "bold"), fields(_replay_fields(replay)))
+    return Group("", Text(heading, "bold"), fields(_replay_fields(replay, row)))
 
 
-def _replay_fields(replay: Replay) -> Iterator[Field]:
+def _replay_fields(replay: Replay, row: Row) -> Iterator[Field]:
     for _, alike in groupby(replay.events, key=lambda event: (event.action, event.cause)):
         yield _events(list(alike))
     if replay.stopped_at is not None:
@@ -40,8 +40,8 @@ def _replay_fields(replay: Replay) -> Iterator[Field]:
         yield "Saved", _savings(replay.steps_saved, replay.steps, tokens, cost)
     elif replay.events:
         yield "Saved", "nothing: the run would not have been stopped"
-    if replay.judge_calls:
-        yield "Judge calls", str(replay.judge_calls)
+    if row.judge != "rules":
+        yield "Live judge", _judging(replay.judge_calls, [replay.judge_cost])
     if replay.verdict.fallback:
         yield "Warning", plain(replay.verdict.fallback, "yellow")
 
@@ -49,11 +49,15 @@ def _replay_fields(replay: Replay) -> Iterator[Field]:
 def _events(alike: list[Event]) -> Field:
     first = alike[0]
     where = f"at {step_list([event.step for event in alike])} ({first.cause})"
-    headline = first.message.strip().partition("\n")[0]
+    headline = first.message.strip().removeprefix("loopjudge: ").partition("\n")[0]
     style = _ACTION_STYLES.get(first.action, "")
     return first.action.capitalize(), Text.assemble(
-        (where, style), ": ", plain(headline, limit=400)
+        (where, style), ": ", plain(headline, limit=200)
     )
+
+
+def _judging(calls: int, costs: list[float | None]) -> str:
+    return f"{counted(calls, 'call')}, {total_cost(costs)}"
 
 
 def _savings(steps: int, of_steps: int, tokens: int | None, cost: float | None) -> str:
@@ -78,6 +82,8 @@ class ReplayTotals:
     tokens_saved: int | None = None
     cost_saved: float | None = None
     judge_calls: int = 0
+    judge_costs: list[float | None] = field(default_factory=list)
+    fallbacks: int = 0
 
     def add(self, replay: Replay, row: Row) -> None:
         self.runs += 1
@@ -85,7 +91,10 @@ class ReplayTotals:
         self.warned += any(event.action == "warn" for event in replay.events)
         self.refused += replay.refusals > 0
         self.refusals += replay.refusals
-        self.judge_calls += replay.judge_calls
+        self.fallbacks += replay.verdict.fallback is not None
+        if row.judge != "rules":
+            self.judge_calls += replay.judge_calls
+            self.judge_costs.append(replay.judge_cost)
         if replay.stopped_at is None:
             return
         self.stopped += 1
@@ -109,5 +118,7 @@ class ReplayTotals:
             if self.cost_saved is not None and self.stopped_without_cost:
                 saved += f" (no cost recorded for {counted(self.stopped_without_cost, 'run')})"
             yield "Saved", saved
-        if self.judge_calls:
-            yield "Judge calls", f"{self.judge_calls:,}"
+        if self.judge_costs:
+            yield "Live judge", _judging(self.judge_calls, self.judge_costs)
+        if self.fallbacks:
+            yield "Warning", f"the rules stood in for the model in {counted(self.fallbacks, 'run')}"

@@ -4,6 +4,8 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
+from rich import filesize
+
 from loopjudge.config import Settings
 from loopjudge.errors import InputError
 from loopjudge.judge.engine import judge_trace, make_judge
@@ -58,7 +60,7 @@ def write_review(
         raise InputError("no run could be read")
     entries.sort(key=lambda entry: places.get(entry.listing["id"], 0))
     write_review_page(out, entries, sampling, show_verdicts=show_verdicts)
-    size = f"{out.stat().st_size / 1e6:.1f} MB"
+    size = filesize.decimal(out.stat().st_size)
     show(plain(f"Wrote {out} ({counted(len(entries), 'run')}, {size})."), wrap=False)
     unjudged = [entry.listing["id"] for entry in entries if entry.listing["verdict"] is None]
     if unjudged:

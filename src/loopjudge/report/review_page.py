@@ -15,13 +15,12 @@ from loopjudge.report.pieces import shortened, with_step_links
 from loopjudge.report.sampling import Sampling
 from loopjudge.safe_text import excerpt
 from loopjudge.trace import Trace
-from loopjudge.verdict import Label, Row
+from loopjudge.verdict import Episode, Label, Row
 
 DEFAULT_MAX_CHARS = 1500
 LABELS_FORMAT = "loopjudge-labels/1"
 
 _MOST_TICKS = 300
-_EPISODES_OPEN = 3
 _CHOICES: dict[Label, tuple[str, str]] = {
     "doom_loop": (
         "Doom loop",
@@ -55,13 +54,14 @@ class Entry:
 
 def page_entry(row: Row, trace: Trace, max_chars: int = DEFAULT_MAX_CHARS) -> Entry:
     episodes = sorted(row.episodes, key=lambda episode: episode.start_step)
-    longest = sorted(episodes, key=lambda episode: -episode.cycle_count)[:_EPISODES_OPEN]
     html = render_page(
         "review_run.html.j2",
         row=row,
         trace=trace,
         episodes=episodes,
-        open_episodes={episode.id for episode in longest},
+        longest=max(episodes, key=lambda episode: episode.cycle_count, default=None),
+        lanes=_lanes(episodes),
+        repeats=_repeats(trace),
         steps_a_tick=math.ceil(len(trace.steps) / _MOST_TICKS) or 1,
         max_chars=max_chars,
         names={label: name for label, (name, _) in _CHOICES.items()},
@@ -98,6 +98,31 @@ def write_review_page(
         "runs": [e.listing | {"key": e.identity, "html": e.packed_html} for e in entries],
     }
     write_page(path, render_page("review.html.j2", review=review, choices=_CHOICES))
+
+
+def _lanes(episodes: list[Episode]) -> list[int]:
+    """For each episode, in order of start, a row of the timeline in which it overlaps no other."""
+    lanes = []
+    ends: dict[int, int] = {}
+    for episode in episodes:
+        lane = next((lane for lane, end in ends.items() if end < episode.start_step), len(ends))
+        ends[lane] = episode.end_step
+        lanes.append(lane)
+    return lanes
+
+
+def _repeats(trace: Trace) -> dict[int, tuple[str, int]]:
+    """For each step that repeats an earlier one: what is repeated, and from which step."""
+    first: dict[tuple[str | None, ...], int] = {}
+    repeats = {}
+    for number, step in enumerate(trace.steps, start=1):
+        call = (step.tool, wording.call_text(step))
+        if (earlier := first.setdefault(call, number)) < number:
+            repeats[number] = ("message" if step.tool is None else "call", earlier)
+        earlier = first.setdefault((*call, step.result), number)
+        if earlier < number and step.result is not None:
+            repeats[number] = ("call and result", earlier)
+    return repeats
 
 
 def _digest(texts: list[str]) -> str:

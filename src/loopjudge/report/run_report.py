@@ -56,16 +56,21 @@ def run_report(row: Row, trace: Trace | None) -> RenderableType:
 
 
 def fields(named: Iterable[Field]) -> RenderableType:
-    """Names beside their values, or above them in a narrow terminal."""
+    """Names and their values, in two columns where there is room."""
     if width() < _NARROW:
-        pairs = [(Text(name, "bold"), Padding(value, (0, 0, 0, 1))) for name, value in named]
-        return Group(*(part for pair in pairs for part in pair))
+        return Group(*(_unaligned(name, value) for name, value in named))
     grid = Table.grid(padding=(0, 1))
     grid.add_column(style="bold", width=_NAME_WIDTH, overflow="fold")
     grid.add_column(overflow="fold")
     for name, value in named:
         grid.add_row(name, value)
     return grid
+
+
+def _unaligned(name: str, value: RenderableType) -> RenderableType:
+    if isinstance(value, str | Text):
+        return Text.assemble((f"{name}: ", "bold"), value)
+    return Group(Text(f"{name}:", "bold"), Padding(value, (0, 0, 0, 1)))
 
 
 def _seriousness(episode: Episode) -> tuple[bool, int, int]:

@@ -10,7 +10,7 @@ from rich.text import Text
 from loopjudge.report.run_report import Field
 from loopjudge.report.terminal import LABEL_STYLES, plain, width
 from loopjudge.report.timeline import legend, timeline
-from loopjudge.report.wording import counted, dollars, waste_text
+from loopjudge.report.wording import counted, total_cost, waste_text
 from loopjudge.verdict import LABELS, Row, Waste
 
 _LABEL_WIDTH = max(map(len, LABELS))
@@ -102,6 +102,4 @@ class Totals:
     def _spending(self) -> str:
         if self.judge == "rules":
             return ""
-        costs = [cost for cost in self.judge_costs if cost is not None]
-        spent = dollars(sum(costs)) if len(costs) == len(self.judge_costs) else "cost unknown"
-        return f", {spent}, {self.cached:,} from the cache"
+        return f", {total_cost(self.judge_costs)}, {self.cached:,} from the cache"

@@ -52,9 +52,22 @@ def audit_runs(
     judge = make_judge(settings)
     for run in runs:
         if isinstance(run, Unreadable):
-            yield Audited(
-                Row(id=run.id, source=run.source, error=run.error, judge=judge.name), None
-            )
-        else:
-            row = judge_trace(run, judge, settings)
-            yield Audited(row, run, replay(run, settings) if with_replay else None)
+            row = Row(id=run.id, source=run.source, error=run.error, judge=judge.name)
+            yield Audited(row, None)
+            continue
+        row = judge_trace(run, judge, settings)
+        replayed = None
+        if with_replay:
+            # Each replay has a judge of its own, so the one cost cap is handed from judge to judge.
+            settings = _after_spending(settings, getattr(judge, "spent", 0))
+            replayed = replay(run, settings)
+            if settings.judge_max_cost is not None:
+                settings = _after_spending(settings, replayed.judge_cost or 0)
+                judge = make_judge(settings)
+        yield Audited(row, run, replayed)
+
+
+def _after_spending(settings: Settings, cost: float) -> Settings:
+    if settings.judge_max_cost is None:
+        return settings
+    return settings.model_copy(update={"judge_max_cost": max(settings.judge_max_cost - cost, 0)})

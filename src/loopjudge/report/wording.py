@@ -60,6 +60,10 @@ def dollars(amount: float) -> str:
     return f"${amount:,.2f}" if amount >= 0.1 or amount == 0 else f"${amount:.4f}"
 
 
+def total_cost(costs: list[float | None]) -> str:
+    return "cost unknown" if None in costs else dollars(sum(filter(None, costs)))
+
+
 def duration(seconds: float) -> str:
     if seconds < 90:
         return f"{seconds:.0f} s"

@@ -26,7 +26,7 @@ function drawWork() {
   drawListItem(current);
   drawHeader(current);
   drawTally();
-  if (isRevealed(current)) revealVerdict();
+  if (isRevealed(current)) revealVerdict(current);
 }
 
 function choose(label) {

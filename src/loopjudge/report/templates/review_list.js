@@ -30,7 +30,7 @@ function drawListItem(run) {
   const { label, note } = workOn(run);
   const steps = `${run.steps} step${run.steps === 1 ? "" : "s"}`;
   const marks = [element("span", "muted", note ? `${steps} ✎` : steps)];
-  if (label) marks.push(badge(label, "✓ "));
+  if (label) marks.push(badge(label, "you: "));
   if (isRevealed(run) && run.verdict !== label) marks.push(badge(run.verdict, "judge: "));
   listItems.get(run).querySelector(".marks").replaceChildren(...marks);
 }

@@ -18,15 +18,16 @@ async function drawRun(run) {
   byId("timeline").replaceChildren(byId("run").querySelector(".timeline"));
   byId("run").scrollTop = 0;
   byId("run").ariaBusy = "false";
-  if (isRevealed(run)) revealVerdict();
+  if (isRevealed(run)) revealVerdict(run);
 }
 
-function revealVerdict() {
+function revealVerdict(run) {
   // Until it is drawn, what is on show is the run before.
   if (byId("run").ariaBusy === "true") return;
   for (const hidden of byId("run").querySelectorAll("template")) hidden.replaceWith(hidden.content);
   for (const toned of document.querySelectorAll("[data-verdict-label]")) {
     toned.dataset.label = toned.dataset.verdictLabel;
+    if (toned.matches("details") && toned.dataset.label === run.verdict) toned.open = true;
   }
 }
 
