@@ -24,7 +24,9 @@ _BY_DETECTOR = {
     "save it before reading more.",
     "undone_edits": "The edits undo each other, so neither version is right. Find a change that "
     "meets both requirements, or ask which one wins.",
-    "repeated_edit": "This edit has already been applied. Read the file as it is now, and remove "
+    "repeated_edit": "These edits hardly differ. Read the file as it is now, and find out what is "
+    "wrong before changing it again.",
+    "piling_edit": "This edit has already been applied. Read the file as it is now, and remove "
     "any duplicates before changing more.",
     "delegation": "The delegates are waiting on each other. Decide one point yourself, or ask the "
     "user to.",

@@ -20,7 +20,9 @@ def rule(series: Series, settings: Settings, limits: list[Limit]) -> Ruling:
     detector, attempt = BY_NAME[series.detector], series.attempt
     cycles = settings.tool_cycles.get(attempt.tool, settings.min_cycles)
     needed = max(settings.stall_steps, 2 * cycles) if detector is STALL else cycles
-    if math.isinf(detector.patience):
+    hidden = _in_every_cycle(series, "hidden")
+    patience = detector.patience
+    if math.isinf(patience) or _share_of_new(series) > detector.most_new:
         excuse = _requested(series, cycles, limits) or _retry(series, cycles, limits)
         return excuse or _with_news(series, cycles)
     if detector is CHANTING:
@@ -33,8 +35,9 @@ def rule(series: Series, settings: Settings, limits: list[Limit]) -> Ruling:
     )
     if excuse:
         return excuse
-    hidden = _in_every_cycle(series, "hidden")
-    patience = _MOVING_PATIENCE if hidden and attempt.kind == "move" else detector.patience
+    if hidden and attempt.kind == "move" and series.same_call:
+        patience = _MOVING_PATIENCE  # the place probably moves on, though the trace cannot show it
+
     loop_at = math.ceil(needed * patience)
     if series.count < loop_at and patience > 1:
         return Ruling(
@@ -116,6 +119,12 @@ def _polling(series: Series, cycles: int, settings: Settings) -> Ruling | None:
         return Ruling("suspected_loop", 0.65, why, cycles, waiting=True)
     why = "These are status checks on something still under way."
     return Ruling("benign_polling", 0.8, why, cycles, waiting=True)
+
+
+def _share_of_new(series: Series) -> float:
+    first, last = series.ends[0], series.ends[-1]
+    new = last.news - first.news + last.changes - first.changes
+    return new / max(last.usage.steps - first.usage.steps, 1)
 
 
 def _cycles_with(series: Series, total: str) -> list[bool]:

@@ -53,7 +53,7 @@ class Call:
 
 
 def read_call(tool: str, args: Any) -> Call:
-    fields = _without_commentary(args)
+    fields = _without_commentary(tool, args)
     values = {name: "\n".join(_leaves(value)) for name, value in sorted(fields.items())}
     spoken = next((name for name in (*vocabulary.COMMAND_KEYS, "") if name in values), None)
     command = ""
@@ -82,11 +82,14 @@ def read_call(tool: str, args: Any) -> Call:
     )
 
 
-def _without_commentary(args: Any) -> dict[str, Any]:
+def _without_commentary(tool: str, args: Any) -> dict[str, Any]:
     if not isinstance(args, dict):
         return {} if args is None else {"": args}
     fields = {str(name): value for name, value in args.items()}
     kept = {n: v for n, v in fields.items() if n not in vocabulary.COMMENTARY_KEYS}
+    if "description" in fields and _kind_of_name(tool[:100]) == "action":
+        kept["description"] = fields["description"]  # of the thing that it creates
+
     # Where commentary is all there is, as in a tool for thinking, it is the call.
     return kept or fields
 

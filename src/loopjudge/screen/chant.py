@@ -6,25 +6,35 @@ from itertools import pairwise
 from loopjudge.screen.words import BREAK, sample, split_words
 
 _FEWEST_WORDS = 30
+_FEWEST_REPEATS = 4
 _LONGEST_CHUNK = 200
+_PROBES = 12
 
 
 def find_chant(message: str) -> tuple[int, str]:
     """How many times in a row one chunk of prose is repeated, and the chunk."""
-    if len(message) < 4 * _FEWEST_WORDS and message.isascii():
+    message = sample(message)
+    if not _has_repeats(message):
         return 0, ""
-    words = [word for word in split_words(_prose(sample(message))) if word != BREAK]
+    words = [word for word in split_words(_prose(message)) if word != BREAK]
     if len(words) < _FEWEST_WORDS or len(set(words)) > 0.6 * len(words):
         return 0, ""
     grams = list(zip(words, words[1:], words[2:], strict=False))
     commonest, count = Counter(grams).most_common(1)[0]
-    if count < 4:
+    if count < _FEWEST_REPEATS:
         return 0, ""
     starts = [at for at, gram in enumerate(grams) if gram == commonest]
     # The trigram may occur more than once in the chunk.
     gaps = Counter(b - a for hop in (1, 2, 3) for a, b in pairwise(starts[::hop]))
     periods = [gap for gap, _ in gaps.most_common(3) if gap <= _LONGEST_CHUNK]
     return max((_longest_run(words, period) for period in periods), default=(0, ""))
+
+
+def _has_repeats(message: str) -> bool:
+    """A quick test that nearly all prose fails: some piece of it occurs several times."""
+    size = 24 if message.isascii() else 8
+    starts = range(0, len(message) - size, max(len(message) // _PROBES, 2 * size))
+    return any(message.count(message[at : at + size]) >= _FEWEST_REPEATS for at in starts)
 
 
 def _longest_run(words: list[bytes], period: int) -> tuple[int, str]:

@@ -17,7 +17,8 @@ class Gap(NamedTuple):
     turns: int
     news: int
     changes: int
-    ends_in_news: bool = False
+    edits: int
+    ends_in_news: bool
     """The current step itself brought information."""
 
 
@@ -45,6 +46,8 @@ class Detector:
     patience: float = 1
     """How many times `min_cycles` it takes to make a loop."""
     until_then: Label = "progressing"
+    most_new: float = 1
+    """The share of its steps that may have brought something new, in a loop."""
 
 
 def _same_call(mark: Mark) -> int | None:
@@ -99,7 +102,7 @@ def _same_status_check(mark: Mark) -> int | None:
     if mark.feedback.outcome == "pending":
         return _same_call(mark)
     looks = mark.feedback.outcome == "ok" and mark.call.kind in ("read", "run")
-    return _same_call_and_result(mark) if looks else None
+    return _same_call_and_result(mark) if looks and mark.gain == "information" else None
 
 
 def _is_malformed(mark: Mark) -> bool:
@@ -139,12 +142,18 @@ DETECTORS = (
         "the tool failed in a way already seen",
         lambda mark: _same_tool(mark, mark.feedback.outcome == "failed"),
         _back_to_back,
+        patience=1.4,
     ),
     Detector(
         "repeated_edit",
         "nearly the same edit was applied in the same place",
         lambda mark: mark.twin,
-        lambda gap: gap.turns <= 6 and not gap.changes and gap.news <= 1,
+    ),
+    Detector(
+        "piling_edit",
+        "the very same edit was applied again",
+        lambda mark: None if mark.twin is None else mark.call.key,
+        lambda gap: gap.turns <= 6 and gap.news <= 1 and not (gap.changes or gap.ends_in_news),
     ),
     Detector("undone_edits", "an edit undid an earlier one", lambda mark: _one_series(mark.undoes)),
     Detector(
@@ -193,8 +202,8 @@ DETECTORS = (
         "unchanged_failure",
         "the same check failed in the same way after an edit",
         _same_failing_call,
-        lambda gap: gap.turns <= 8 and not gap.news,
-        patience=1.4,
+        lambda gap: gap.turns <= 8 and not gap.news and gap.changes == gap.edits,
+        patience=1.2,
         until_then="benign_hypothesis_testing",
     ),
     STALL,
@@ -219,6 +228,15 @@ DETECTORS = (
         lambda mark: _one_series(_is_aimless(mark)),
         lambda gap: gap.news + gap.changes <= 1,
         patience=2.2,
+        most_new=0.3,
+    ),
+    Detector(
+        "blind_revisits",
+        "the agent went back to a call whose result is not recorded",
+        lambda mark: _one_series(_is_aimless(mark) and mark.feedback.outcome == "hidden"),
+        lambda gap: gap.news + gap.changes <= 2,
+        patience=1.4,
+        most_new=0.5,
     ),
     Detector(
         "status_checks",

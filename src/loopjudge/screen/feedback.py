@@ -59,6 +59,10 @@ class Feedback:
     complaint: str = ""
     """For a failure, the line that says what went wrong."""
 
+    @property
+    def failed(self) -> bool:
+        return self.outcome in ("failed", "miss")
+
 
 def read_feedback(step: Step, call: Call) -> Feedback:
     if step.result is None:

@@ -8,7 +8,7 @@ from loopjudge.screen.words import hash_each, key_of, scrub, split_words
 
 _FIELD_EDGES = bytes.maketrans(b"{},", b"\n\n\n")
 _HAS_DIGIT = re.compile(rb"\d").search
-_THOUSANDS = re.compile(r"(?<=\d),(?=\d{3})")
+_THOUSANDS = re.compile(r",(?<=\d,)(?=\d{3})")
 _TALLY = re.compile(rb"pass|ready|\d of \d|\d \d")
 _BOOKKEEPING = {b"revision", b"rev", b"etag", b"seq", b"sequence", b"cursor", b"token", b"page"}
 _MOST_READ = 24
@@ -26,19 +26,19 @@ class Figures:
     """Of all the parts that hold a number."""
 
 
-def record_parts(text: str, seen: Seen) -> tuple[list[bytes], list[bytes]]:
-    """Remember the text's lines, or its fields if it has few lines. Returns all, and the new."""
-    if text.count("\n") < 4:
+def split_parts(text: str) -> list[bytes]:
+    """The text's lines, or its fields if it has few lines."""
+    if text.count("\n") >= 4:
+        return text.encode("utf-8", "replace").split(b"\n")
+    if "," in text:
         text = _THOUSANDS.sub("", text)
-        parts = text.encode("utf-8", "replace").translate(_FIELD_EDGES).split(b"\n")
-    else:
-        parts = text.encode("utf-8", "replace").split(b"\n")
-    is_new = seen.add(hash_each(parts)).tolist()
-    return parts, [part for part, new in zip(parts, is_new, strict=True) if new]
+    return text.encode("utf-8", "replace").translate(_FIELD_EDGES).split(b"\n")
 
 
 def new_figures(parts: list[bytes], unseen: list[bytes], echo: set[bytes], seen: Seen) -> Figures:
     candidates = list(filter(_HAS_DIGIT, unseen))
+    if not candidates:
+        return Figures([], 0.0)
     read = candidates[:: len(candidates) // _MOST_READ + 1]
     cleaned = (
         [word for word in split_words(scrub(part.decode(errors="replace"))) if word not in echo]

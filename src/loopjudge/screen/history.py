@@ -6,17 +6,16 @@ from loopjudge.screen.arguments import ARGUMENTS_COMPARED
 from loopjudge.screen.calls import Call
 from loopjudge.screen.feedback import Feedback
 from loopjudge.screen.memory import remember
-from loopjudge.screen.sketch import likeness, sketch
-from loopjudge.screen.words import BREAK, key_of, plain_words, sample, scrub, split_words
+from loopjudge.screen.sketch import are_alike
+from loopjudge.screen.words import BREAK, key_of, plain_words, sample, scrub
 
 _MOST_CALLS = 200
-_MOST_SKETCHES = 16
+_MOST_SITES = 8
+_MOST_TOOLS = 16
 _MOST_WALLS = 8
 _MOST_SOURCES = 6
 _SOURCE_SIZE = 4000
-_FEWEST_SKETCHED_WORDS = 16
-_NEAR_DUPLICATE = 0.75
-
+_NEW_SENTENCE = 40
 _GENERIC = {BREAK, b"error", b"fatal", b"err", b"exception"}
 
 
@@ -42,16 +41,17 @@ class History:
     calls: dict[int, PastCall] = field(default_factory=dict)
     last_calls: tuple[int, int] = (0, 0)
     last_edit: int = 0
-    edits: dict[int, tuple[int, str]] = field(default_factory=dict)
-    """For each site, the twin key and the sketch of its latest edit."""
+    edits: dict[int, tuple[int, str, int]] = field(default_factory=dict)
+    """For each site, the twin key, the text and the length of its latest edit."""
     answers: dict[int, str] = field(default_factory=dict)
-    """Sketches of long results that told nothing new."""
+    """Long results that told nothing new."""
     walls: dict[int, str] = field(default_factory=dict)
     sources: list[str] = field(default_factory=list)
     """The latest texts that brought information, where a list of work items may stand."""
     last_arguments: dict[int, str] = field(default_factory=dict)
     last_message: str = ""
-    """A sketch."""
+    phrases: list[str] = field(default_factory=list)
+    """The latest arguments that were plain phrases, such as queries."""
     recipients: tuple[str, ...] = ()
 
     def note_call(self, call: Call, step: int) -> PastCall:
@@ -65,25 +65,39 @@ class History:
 
     def twin_of(self, call: Call) -> int:
         """The key of the first in a row of near-duplicate edits at this call's site."""
-        words = split_words(sample(call.text, _SOURCE_SIZE))
-        twin, earlier = self.edits.get(call.site, (0, ""))
-        current = sketch(words) if len(words) >= _FEWEST_SKETCHED_WORDS else ""
-        if likeness(current, earlier) < _NEAR_DUPLICATE:
+        text = sample(call.text, _SOURCE_SIZE)
+        twin, earlier, length = self.edits.get(call.site, (0, "", 0))
+        has_grown = len(call.text) > length + max(_NEW_SENTENCE, length // 30)
+        if not earlier or has_grown or not are_alike(text, earlier):
             twin = call.key
-        remember(self.edits, call.site, (twin, current), _MOST_SKETCHES)
+        remember(self.edits, call.site, (twin, text, len(call.text)), _MOST_SITES)
         return twin
 
-    def answer_like(self, words: list[bytes], key: int) -> int:
+    def answer_like(self, result: str, key: int) -> int:
         """The key of a recent near-duplicate of this result, or else its own."""
-        current = sketch(words)
-        alike = (k for k, old in self.answers.items() if likeness(current, old) >= _NEAR_DUPLICATE)
-        key = next(alike, key)
-        remember(self.answers, key, current, _MOST_WALLS)
+        text = sample(result, _SOURCE_SIZE)
+        key = next((known for known, old in self.answers.items() if are_alike(text, old)), key)
+        remember(self.answers, key, text, _MOST_SOURCES)
         return key
 
-    def repeats_message(self, words: list[bytes]) -> bool:
-        earlier, self.last_message = self.last_message, sketch(words)
-        return likeness(self.last_message, earlier) >= _NEAR_DUPLICATE
+    def rephrases(self, call: Call) -> bool:
+        """Whether the call is a phrase made only of the words of the last few."""
+        words = call.text[:ARGUMENTS_COMPARED].lower().split(" ")
+        if len(words) < 3 or "\n" in call.text:
+            return False
+        known = set(" ".join(self.phrases).split(" "))
+        self.phrases = [*self.phrases[1 - _MOST_SOURCES :], " ".join(words)]
+        return known.issuperset(words)
+
+    def repeats_message(self, text: str) -> bool:
+        earlier, self.last_message = self.last_message, sample(text, _SOURCE_SIZE)
+        return are_alike(self.last_message, earlier)
+
+    def swap_recipient(self, recipient: str) -> list[str]:
+        """Keep this delegate's name, and return those of the other recent ones."""
+        others = [name for name in self.recipients if name != recipient]
+        self.recipients = (*others[-3:], recipient)
+        return others
 
     def blocker_of(self, feedback: Feedback) -> tuple[int, bool]:
         """A key for the complaint, and whether it is a known wall: a permanent or transient error
@@ -103,12 +117,13 @@ class History:
     def swap_arguments(self, tool: str, call: Call) -> str:
         """Keep this call's arguments, and return those of the tool's previous call."""
         previous = self.last_arguments.get(key_of(tool), "")
-        remember(self.last_arguments, key_of(tool), call.text[:ARGUMENTS_COMPARED], _MOST_SKETCHES)
+        remember(self.last_arguments, key_of(tool), call.text[:ARGUMENTS_COMPARED], _MOST_TOOLS)
         return previous
 
     def lists(self, items: list[str]) -> bool:
         """Whether the task or a recent result names all of these few items."""
         names = [item.rstrip("/").rpartition("/")[2] for item in items]
+        names = [name for name in names if not name.isdigit()] or names
         if not 0 < len(names) <= 4 or max(map(len, names)) < 3:
             return False
         return any(all(name in text for name in names) for text in (self.task, *self.sources))

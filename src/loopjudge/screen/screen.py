@@ -22,7 +22,6 @@ from loopjudge.screen.memory import Seen
 from loopjudge.screen.messages import Conversation
 from loopjudge.screen.novelty import Novelty
 from loopjudge.screen.series import FEWEST_RECORDED, Attempt, Ruling, Series, Track
-from loopjudge.screen.sketch import SCHEME
 from loopjudge.screen.tracker import Tracker
 from loopjudge.screen.words import sample, split_words
 from loopjudge.trace import Message, Step
@@ -106,7 +105,6 @@ class Screen:
         names = {id(series): name for name, series in tracker.series.items()}
         parts = (self.state, novelty.history, novelty.trends)
         return {
-            "sketch": SCHEME,
             "parts": _parts_adapter().dump_python(parts, mode="json"),
             "seen": novelty.seen.dump(),
             "leads": [names.get(id(track.lead)) for track in tracker.open],
@@ -114,8 +112,6 @@ class Screen:
 
     def restore(self, saved: dict[str, Any]) -> Self:
         self.state, history, trends = _parts_adapter().validate_python(saved["parts"])
-        if saved["sketch"] != SCHEME:
-            history.edits, history.last_message = {}, ""
         self.novelty = Novelty(history, trends, Seen.load(saved["seen"]))
         tracker = self.state.tracker
         # A lead that is still growing must be the very object that the tracker extends.

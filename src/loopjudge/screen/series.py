@@ -58,7 +58,8 @@ class Series:
         """Whether an attempt made now would continue the series."""
         last = self.ends[-1]
         turns = now.usage.turns - last.usage.turns + turns_ahead
-        gap = Gap(turns, now.news - last.news, now.changes - last.changes, ends_in_news)
+        news, changes = now.news - last.news, now.changes - last.changes
+        gap = Gap(turns, news, changes, now.edits - last.edits, ends_in_news)
 
         return gap.turns <= _LONGEST_GAP and BY_NAME[self.detector].spans(gap)
 

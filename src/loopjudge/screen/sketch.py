@@ -5,33 +5,42 @@ from typing import Any
 
 import numpy as np
 
-from loopjudge.screen.words import trigrams
+from loopjudge.screen.words import split_words, trigrams
 
-SCHEME = {"scheme": "affine32", "seed": 1, "num_perm": 48}
-"""Saved with any sketch, since sketches made another way cannot be compared."""
-_MOST_GRAMS = 256
+_NEAR_DUPLICATE = 0.75
+_FEWEST_WORDS = 16
+_MOST_GRAMS = 200
+
+
+def are_alike(first: str, second: str) -> bool:
+    """Whether two texts share most of their word trigrams. Short ones must be equal.
+
+    Callers keep the texts and no sketch is ever saved, so datasketch is free to change its hashes.
+    """
+    if first == second:
+        return True
+    if min(len(first), len(second)) < _NEAR_DUPLICATE * max(len(first), len(second)):
+        return False
+    one, other = _sketch(first), _sketch(second)
+    return one is not None and other is not None and one.jaccard(other) >= _NEAR_DUPLICATE
 
 
 @functools.cache
-def _minhash() -> Any:
+def _prototype() -> Any:
     from datasketch import MinHash  # loads scipy
 
-    return MinHash(hashfunc=int, **SCHEME)
+    return MinHash(num_perm=64, hashfunc=int)
 
 
-def sketch(words: list[bytes]) -> str:
+@functools.lru_cache(maxsize=64)
+def _sketch(text: str) -> Any:
+    words = split_words(text)
+    if len(words) < _FEWEST_WORDS:
+        return None
     grams = (trigrams(words) >> np.uint64(32)).astype(np.uint32)
     if len(grams) > _MOST_GRAMS:
         # The smallest hashes are the same sample of any two texts, so likeness is kept.
         grams = np.unique(grams)[:_MOST_GRAMS]
-    minhash = _minhash().copy()
+    minhash = _prototype().copy()
     minhash.update_batch(grams.tolist())
-    return str(minhash.hashvalues.astype("<u4").tobytes().hex())
-
-
-def likeness(first: str, second: str) -> float:
-    """The estimated share of trigrams that two texts have in common."""
-    if not first or len(first) != len(second):
-        return 0.0
-    values = np.frombuffer(bytes.fromhex(first + second), "<u4").reshape(2, -1)
-    return int(np.count_nonzero(values[0] == values[1])) / values.shape[1]
+    return minhash

@@ -43,6 +43,9 @@ class Totals(NamedTuple):
     usage: Usage = Usage()
     news: int = 0
     changes: int = 0
+    edits: int = 0
+    """The changes that were edits to a file or a text."""
+
     pauses: int = 0
     pending: int = 0
     hidden: int = 0
@@ -57,6 +60,7 @@ class Totals(NamedTuple):
             usage,
             self.news + (mark.gain == "information"),
             self.changes + (mark.gain == "change"),
+            self.edits + (mark.gain == "change" and mark.call.kind == "edit"),
             self.pauses + (mark.call.kind == "wait" or mark.call.pauses),
             self.pending + (mark.feedback.outcome == "pending"),
             self.hidden + (mark.feedback.outcome == "hidden"),

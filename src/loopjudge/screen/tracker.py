@@ -48,7 +48,7 @@ class Tracker:
                     # The first cycle is taken to be as long as the second.
                     length = now.usage.steps - series.ends[0].usage.steps
                     series.opening = self._usage_before(series.ends[0], length)
-                series.same_call &= mark.repeated
+                series.same_call &= attempt.call == series.attempt.call
                 series.attempt = attempt
                 self.grow(series, rule)
             self.series[name] = series

@@ -52,7 +52,7 @@ SEARCH_VERBS = _set(
 )
 READ_VERBS = _set(
     "read open view cat head tail less nl get fetch list ls dir tree show describe status check "
-    "poll goto browse inspect stat screenshot snapshot output logs diff webfetch pwd"
+    "poll goto browse inspect stat screenshot snapshot output logs diff webfetch pwd sed"
 )
 MOVE_VERBS = _set("scroll next swipe page pagedown more")
 EDIT_VERBS = _set(
