@@ -34,15 +34,20 @@ def _complaint(error: JSONDecodeError) -> str:
     return f"invalid JSON ({error.msg.removesuffix(' at').removesuffix(' starting').lower()})"
 
 
+def _look_further(window: TextWindow) -> bool:
+    grown = window.grow()
+    if grown and window.available > MAX_JSON_VALUES:
+        check_json_size(window.text[window.position :])
+    return grown
+
+
 def _value(window: TextWindow) -> Record:
     line = window.line
     while True:
         try:
-            if window.available > MAX_JSON_VALUES * 2:
-                check_json_size(window.text[window.position :])
             value, end = DECODER.raw_decode(window.text, window.position)
             # A number at the window's edge may go on.
-            if end < len(window.text) or not window.grow():
+            if end < len(window.text) or not _look_further(window):
                 return Record(value, f"line {line}", window.take(end))
         except RecursionError:
             raise LimitError(f"line {line}: {too_deep()}") from None
@@ -51,7 +56,7 @@ def _value(window: TextWindow) -> Record:
             if not _ran_out(error):
                 place = f"line {line_at_fault}, column {error.colno}"
                 raise InputError(f"{place}: {_complaint(error)}") from None
-            if not window.grow():
+            if not _look_further(window):
                 raise _CutError(f"line {line_at_fault}: the JSON is cut short") from None
 
 

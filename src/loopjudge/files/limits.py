@@ -60,9 +60,9 @@ class RunBudget:
     def __init__(self) -> None:
         self._size = self._values = self._records = 0
 
-    def spend(self, text: str) -> None:
+    def spend(self, text: str, records: int = 1) -> None:
         self._size += len(text)
-        self._records += 1
+        self._records += records
         if self._size > MAX_RUN_SIZE:
             raise too_large()
         if self._records > MAX_RECORDS:

@@ -36,7 +36,7 @@ class _Decompressed(io.RawIOBase):
 
     def __init__(self, stream: Any, faults: tuple[type[Exception], ...] = ()) -> None:
         self._stream = stream
-        self._faults = (OSError, zlib.error, lzma.LZMAError, *faults)
+        self._faults: tuple[type[Exception], ...] = (OSError, zlib.error, lzma.LZMAError, *faults)
         self.cut = False
 
     def readable(self) -> bool:

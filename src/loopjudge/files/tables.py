@@ -22,7 +22,7 @@ _PARQUET_MAGIC = b"PAR1"
 _OLD_EXCEL_MAGIC = b"\xd0\xcf\x11\xe0"
 _HEADER_WITHIN = 30
 _JSON_START = re.compile(
-    r"""[\s\ufeff]*+(?P<comments>(?:(?:\#|//)[^\n]*+\s*+)*+)(?:\{\s*+(?:["'}]|\Z)|\[\s*+(?:[\[\]{"]|\Z))"""
+    r"""[\s\ufeff]*+(?P<comments>(?:(?:\#|//)[^\n]*+\s*+)*+)(?:\{(?![{%\#\\])|\[\s*+(?:[\[\]{"]|\Z))"""
 )
 
 
@@ -60,8 +60,24 @@ def _filled(row: list[str]) -> int:
     return sum(bool(cell.strip()) for cell in row)
 
 
+def _header_index(rows: list[list[str]]) -> int:
+    """The row that names an id column, else the first as wide as the table: titles are narrower."""
+    widths = [_filled(row) for row in rows]
+    for index, row in enumerate(rows):
+        # Further down, "id" may be a value, such as the code for Indonesian.
+        above_are_titles = all(width <= 2 for width in widths[:index]) and index < 6
+        if above_are_titles and widths[index] > 1 and "id" in map(str.lower, map(str.strip, row)):
+            return index
+    usual = max(Counter(widths).items(), key=lambda pair: (pair[0] > 1, pair[1], pair[0]))[0]
+    # A header may lack one name: pandas leaves its index column without.
+    return next(
+        index
+        for index, row in enumerate(rows)
+        if widths[index] >= usual or (widths[index] == usual - 1 > 1 and not row[0].strip())
+    )
+
+
 def _under_header(rows: Iterator[list[str]]) -> Iterator[Record]:
-    """Title lines above the header are narrower than the table, which tells them from it."""
     numbered = ((number, row) for number, row in enumerate(rows, 1) if _filled(row))
     head: list[tuple[int, list[str]]] = []
     for number, row in islice(numbered, _HEADER_WITHIN):
@@ -70,14 +86,7 @@ def _under_header(rows: Iterator[list[str]]) -> Iterator[Record]:
             break
     if not head:
         return
-    widths = [_filled(row) for _, row in head]
-    usual = max(Counter(widths).items(), key=lambda pair: (pair[0] > 1, pair[1], pair[0]))[0]
-    # A header may lack one name: pandas leaves its index column without.
-    start = next(
-        index
-        for index, (_, row) in enumerate(head)
-        if widths[index] >= usual or (widths[index] == usual - 1 > 1 and not row[0].strip())
-    )
+    start = _header_index([row for _, row in head])
     names = [name.strip() for name in head[start][1]]
     if twice := [name for name, count in Counter(names).items() if name and count > 1]:
         raise InputError(f"row {head[start][0]}: two columns are named '{twice[0][:80]}'")

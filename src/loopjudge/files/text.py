@@ -40,7 +40,7 @@ def _wide_encoding(block: bytes) -> str | None:
 def _narrow_encoding(block: bytes) -> str:
     """UTF-8, unless most of what is not ASCII is invalid in it."""
     text = codecs.getincrementaldecoder("utf-8")("replace").decode(block)
-    invalid = text.count("\ufffd")
+    invalid = text.count("\ufffd") - block.count("\ufffd".encode())
     if not invalid or invalid * 2 <= len(text) - len(text.encode("ascii", "ignore")):
         return "utf-8"
     lines = [line for line in block.splitlines() if not line.isascii()]

@@ -31,9 +31,7 @@ class TextWindow:
         parts = []
         for block in self._blocks:
             parts.append(block)
-            if (available := available + len(block)) > MAX_RUN_SIZE:
-                raise too_large()
-            if available >= size:
+            if (available := available + len(block)) >= size:
                 break
         if parts:
             self.text, self.position = "".join([self.text[self.position :], *parts]), 0
@@ -41,8 +39,9 @@ class TextWindow:
 
     def grow(self) -> bool:
         """Look further ahead, by enough to keep rescanning linear. False at the end."""
-        before = self.available
-        self.fill(before * 4 + 1)
+        if (before := self.available) > MAX_RUN_SIZE:
+            raise too_large()
+        self.fill(min(before * 4, MAX_RUN_SIZE) + 1)
         return self.available > before
 
     def take(self, end: int) -> str:
@@ -50,7 +49,7 @@ class TextWindow:
         self.position = end
         self.line += taken.count("\n")
         if self.held:
-            self._budget.spend(taken)
+            self._budget.spend(taken, records=bool(taken.strip(" \n\t,:[")))
         return taken
 
     def take_line(self) -> str:
@@ -74,7 +73,8 @@ class TextWindow:
                 return ""
 
     def rest(self) -> str:
-        self.fill(MAX_RUN_SIZE + 1)
+        if self.fill(MAX_RUN_SIZE + 1):
+            raise too_large()
         return self.take(len(self.text))
 
 

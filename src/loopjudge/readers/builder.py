@@ -22,7 +22,7 @@ class Call(NamedTuple):
 
 class RunBuilder:
     def __init__(self, task: str = "") -> None:
-        self.task = task
+        self._task = [task] if task else []
         self.ending: RunEnding | None = None
         self.warnings: list[str] = []
         self._steps: list[Json] = []
@@ -41,6 +41,10 @@ class RunBuilder:
     def started(self) -> bool:
         return bool(self._steps)
 
+    @property
+    def has_task(self) -> bool:
+        return bool(self._task)
+
     def warn(self, warning: str) -> None:
         if len(self.warnings) < 10 and warning not in self.warnings:
             self.warnings.append(warning)
@@ -49,8 +53,8 @@ class RunBuilder:
         """What the user says before the first step is the task."""
         if not text and kind != "summary":
             return
-        if kind in ("user", "request") and not (self._steps and self.task):
-            self.task = f"{self.task}\n\n{text}" if self.task else text or ""
+        if kind in ("user", "request") and not (self._steps and self._task):
+            self._task.append(text or "")
         else:
             self._heard.append(Message(kind, encodable(text or "")))
 
@@ -68,12 +72,11 @@ class RunBuilder:
         moment = self._seconds(time)
         if not turn_id or turn_id != self._turn_id:
             self._turn_start, self._turn_id = len(self._steps) + 1, turn_id
-            self._turn = [self._add(reasoning="")]
+            self._turn = [self._add(reasoning=[])]
             self._unanswered.clear()
         opening = self._turn[0]
         if text:
-            said = opening["reasoning"]
-            opening["reasoning"] = f"{said}\n\n{text}" if said else text
+            opening["reasoning"].append(text)
         opening["time"] = opening.get("time") if "tool" in opening else moment
         self.spend(tokens, cost)
         for call in calls:
@@ -108,9 +111,9 @@ class RunBuilder:
             if len(self._opening_ids) > 1 or _RANDOM_ID.search(call_id):
                 step["replayed"] = True
         for step in self._steps:
-            step["reasoning"] = encodable(step.get("reasoning", "")).strip()
+            step["reasoning"] = encodable("\n\n".join(step.get("reasoning", ()))).strip()
         steps = [Step(**step) for step in self._steps]
-        task = encodable(self.task).strip()
+        task = encodable("\n\n".join(self._task)).strip()
         return Trace(steps, task, ending=self.ending, warnings=self.warnings)
 
     def _seconds(self, time: Any) -> float | None:
@@ -135,7 +138,7 @@ class RunBuilder:
         earlier = self._calls.get(call_id)
         if earlier and (earlier["tool"], earlier["args"]) != (step["tool"], step["args"]):
             self._ids_are_reused = True
-        elif earlier and step.get("reasoning", "") in ("", earlier.get("reasoning")):
+        elif earlier and step.get("reasoning", []) in ([], earlier.get("reasoning")):
             self._repeated.append((call_id, step))
         if not (earlier and earlier.get("group") and earlier["group"] == step.get("group")):
             self._waiting[call_id] = deque()

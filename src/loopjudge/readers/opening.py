@@ -85,8 +85,6 @@ def _binary_rows(stream: Stream, column: str | None) -> Iterator[Row]:
     if stream.peek(4).startswith(ZIP_MAGIC):
         with open_zip(stream) as archive:
             if inspect_log.is_archive(archive):
-                if not any(name.startswith("samples/") for name in archive.namelist()):
-                    raise InputError("no runs in it: the Inspect log has no samples")
                 yield from table_rows(inspect_log.archive_samples(archive), None)
                 return
         stream.seek(0)

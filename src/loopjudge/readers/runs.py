@@ -3,7 +3,6 @@
 import os
 from collections.abc import Iterable, Iterator
 from itertools import chain, islice
-from typing import Any
 
 from loopjudge.errors import InputError
 from loopjudge.files.json_text import encodable
@@ -12,13 +11,15 @@ from loopjudge.readers.opening import rows_of
 from loopjudge.readers.rows import NotATraceError, Row
 from loopjudge.readers.selection import Selection, TableOptions
 from loopjudge.readers.sources import Skipped, Source, Unreadable, find_sources
-from loopjudge.readers.values import ending_of, text_of
+from loopjudge.readers.values import Json, ending_of
 from loopjudge.safe_text import printable
 from loopjudge.trace import Trace
 
 Run = Trace | Unreadable | Skipped
 
 _UNNAMED = Trace([]).id
+_NO_STEPS = "no steps: the run has no tool call and no agent turn"
+_ROWS_CHECKED = 100
 _TASK_COLUMNS = ("task", "instruction", "question", "problem_statement", "prompt", "goal", "input")
 _ENDING_COLUMNS = ("ending", "exit_status", "termination_reason", "failure_mode")
 
@@ -27,14 +28,38 @@ def _unreadable(run_id: str, place: str, cause: object, *, fatal: bool = False) 
     return Unreadable(run_id, place, printable(f"{place}: {cause}", one_line=True), fatal)
 
 
-def _complete(trace: Trace, *rows: dict[str, Any]) -> None:
-    """What the trace does not say, its row may."""
+def _complete(trace: Trace, *rows: Json) -> None:
+    """What the trace does not say, its row may. A harness knows best when it cut a run off."""
     for row in rows:
         tasks = (row.get(name) for name in _TASK_COLUMNS)
         task = next((task for task in tasks if task and isinstance(task, str)), "")
-        trace.task = trace.task or encodable(text_of(task) or "").strip()
-        endings = (ending_of(cell(row, name)) for name in _ENDING_COLUMNS)
-        trace.ending = trace.ending or next(filter(None, endings), None)
+        trace.task = trace.task or encodable(task).strip()
+        if trace.ending in (None, "finished"):
+            endings = (ending_of(cell(row, name)) for name in _ENDING_COLUMNS)
+            trace.ending = next(filter(None, endings), trace.ending)
+
+
+def _traces_of(row: Row) -> list[Trace]:
+    if row.reading is None:
+        raise InputError(row.fault)
+    traces = list(row.reading())
+    if not any(trace.steps for trace in traces):
+        raise InputError("; ".join([*row.warnings, _NO_STEPS]))
+    return traces
+
+
+def _selected(trace: Trace, row: Row, row_id: str, selection: Selection) -> Run | None:
+    outcome = selection.outcome(row.columns, trace.id, row_id)
+    if outcome is None and selection.filter:
+        return Skipped(trace.source, f"'{trace.id}' is not in {selection.options.outcomes}")
+    if not selection.matches(row.columns, outcome or {}):
+        return None
+    if not trace.steps:
+        return _unreadable(trace.id, trace.source, _NO_STEPS)
+    trace.columns = selection.carried(row.columns, outcome or {})
+    trace.warnings += row.warnings
+    _complete(trace, row.columns, outcome or {})
+    return trace
 
 
 def _runs_of(row: Row, source: Source, selection: Selection) -> Iterator[Run]:
@@ -42,61 +67,43 @@ def _runs_of(row: Row, source: Source, selection: Selection) -> Iterator[Run]:
     place = encodable(f"{source.path}{suffix}")
     own_id = selection.own_id(row.columns) if row.has_id or selection.options.id_columns else ""
     row_id = own_id or encodable(source.name + suffix)
-    outcome = selection.outcome(row.columns, row_id)
-    if row.columns and outcome is not None and not selection.matches(row.columns, outcome):
+    if selection.rules_out(row.columns, row_id):
         return
     try:
-        if row.reading is None:
-            raise InputError(row.fault)
-        traces = list(row.reading())
-        carried = selection.carried(row.columns, outcome or {})
-        if not any(trace.steps for trace in traces):
-            raise InputError("; ".join([*row.warnings, "no steps: no tool call and no agent turn"]))
+        traces = _traces_of(row)
+        for number, trace in enumerate(traces, 1):
+            part = f"#{number}" if len(traces) > 1 else ""
+            trace.id = row_id + part if own_id or trace.id == _UNNAMED else trace.id
+            trace.source = place + part
+            if run := _selected(trace, row, row_id, selection):
+                yield run
     except InputError as error:
-        if (
-            outcome is None
-            or not selection.options.outcomes
-            or selection.matches(row.columns, outcome)
-        ):
-            yield _unreadable(row_id, place, error, fatal=source.named and not row.key)
-        return
-    for number, trace in enumerate(traces, 1):
-        part = f"#{number}" if len(traces) > 1 else ""
-        trace.id = row_id + part if own_id or trace.id == _UNNAMED else trace.id
-        trace.source = place + part
-        joined = selection.outcome(row.columns, trace.id, row_id)
-        if joined is None and selection.filter:
-            yield Skipped(trace.source, f"'{trace.id}' is not in {selection.options.outcomes}")
-        elif not selection.matches(row.columns, joined or {}):
-            continue
-        elif not trace.steps:
-            yield _unreadable(trace.id, trace.source, "no steps")
-        else:
-            trace.columns = (
-                carried if joined is outcome else selection.carried(row.columns, joined or {})
-            )
-            trace.warnings += row.warnings
-            _complete(trace, row.columns, joined or {})
-            yield trace
+        yield _unreadable(row_id, place, error, fatal=source.named and not row.key)
 
 
 def _checked(rows: Iterator[Row], source: Source, selection: Selection) -> Iterator[Row]:
     """A misspelled column is an error, not a filter that matches nothing."""
-    missing = {*selection.wanted, *selection.options.id_columns}
-    held: list[Row] = []
-    for row in islice(rows, 100 if missing else 0):
-        held.append(row)
-        if not (missing := {name for name in missing if not selection.has(row.columns, name)}):
-            break
-    needed = {
+    missing = {
         *selection.options.id_columns,
         *(selection.filter.columns if selection.filter else ()),
     }
-    # In a folder, other files may have the column.
-    if (missing := missing if source.named else missing & needed) and any(r.reading for r in held):
+    if source.named:  # in a folder, a column to carry may be in other files only
+        missing.update(selection.options.carry)
+    held: list[Row] = []
+    for row in islice(rows, _ROWS_CHECKED if missing else 0):
+        held.append(row)
+        if not (missing := {name for name in missing if not selection.has(row.columns, name)}):
+            break
+    if missing and any(row.reading for row in held):
         columns = {name: None for row in held for name in row.columns}
         raise selection.unknown_column(min(missing), source.path, columns)
     return chain(held, rows)
+
+
+def _cause(error: Exception) -> str:
+    if isinstance(error, MemoryError):
+        return "too large for the memory that this process may use"
+    return (error.strerror if isinstance(error, OSError) else None) or str(error)
 
 
 def runs_of_rows(rows: Iterator[Row], source: Source, selection: Selection) -> Iterator[Run]:
@@ -105,17 +112,16 @@ def runs_of_rows(rows: Iterator[Row], source: Source, selection: Selection) -> I
         for row in _checked(rows, source, selection):
             count += 1
             yield from _runs_of(row, source, selection)
-    except (InputError, OSError) as error:
-        cause = error.strerror if isinstance(error, OSError) and error.strerror else error
+    except (InputError, OSError, MemoryError) as error:
+        run_id = f"{source.name}#{count + 1}" if count else source.name
         if isinstance(error, NotATraceError) and not source.named:
-            yield Skipped(place, printable(str(cause), one_line=True))
-        else:
-            run_id = f"{source.name}#{count + 1}" if count else source.name
-            yield _unreadable(run_id, place, cause, fatal=source.named and not count)
+            yield Skipped(place, printable(str(error), one_line=True))
+        elif not selection.rules_out({}, run_id):
+            yield _unreadable(run_id, place, _cause(error), fatal=source.named and not count)
 
 
 def read_source(source: Source, options: TableOptions | None = None) -> Iterator[Run]:
-    """The file's runs that pass the filter. A fault in the file is a value, never an exception."""
+    """The file's runs that pass the filter. A fault in the file is a value; bad options raise."""
     selection = Selection(options or TableOptions())
     if not source.named and os.path.exists(source.path) and not source.path.is_file():
         yield Skipped(encodable(str(source.path)), "not a regular file")

@@ -69,7 +69,6 @@ class Selection:
     def __init__(self, options: TableOptions) -> None:
         self.options = options
         self.filter = parse_filter(options.where) if options.where else None
-        self.wanted = (*(self.filter.columns if self.filter else ()), *options.carry)
         self._outcomes = None
         if options.outcomes:
             path = Path(options.outcomes)
@@ -99,6 +98,13 @@ class Selection:
 
     def matches(self, row: Any, outcome: Json) -> bool:
         return not self.filter or self.filter.matches(lambda name: _value(name, outcome, row))
+
+    def rules_out(self, row: Json, run_id: str) -> bool:
+        """Whether the filter rejects a run on what is known before it is read."""
+        outcome = self.outcome(row, run_id)
+        if outcome is None or not (row or outcome):
+            return False
+        return not self.matches(row, outcome)
 
     def carried(self, row: Any, outcome: Json) -> Json:
         return {name: plain(_value(name, outcome, row)) for name in self.options.carry}

@@ -93,7 +93,8 @@ def step_from_json(record: Json) -> Step:
         values["tokens"] = int(values["tokens"])
     if "group" in values:
         values["group"] = str(values["group"])
-    return Step(**values | {"heard": tuple(map(_message, values.get("heard", ())))})
+    values["heard"] = tuple(map(_message, values.get("heard", ())))
+    return Step(**values)
 
 
 def is_record(record: Json) -> bool:

@@ -21,6 +21,7 @@ _MEDIA_BLOCKS = (*_IMAGE_BLOCKS, "audio", "input_audio", "video", "document", "i
 _DATA_URL = re.compile(r"data:image/[\w.+-]{1,20};base64,([A-Za-z0-9+/=]++)")
 _TIME_KEYS = ("timestamp", "created_at", "createdAt", "time", "created", "ts")
 _DAY_OR_MONTH_FIRST = re.compile(r"(\d\d?)[/-](\d\d?)[/-]\d{2}")
+_QUOTED = re.compile(r"""'(?:[^'\\]++|\\.)*+'?|"(?:[^"\\]++|\\.)*+"?""")
 _MAX_LITERAL = 1 << 20
 _LAST_SECOND = 253402300799  # of the year 9999
 _ENDINGS: dict[RunEnding, tuple[str, ...]] = {
@@ -102,7 +103,8 @@ def _parse_date(text: str) -> datetime | None:
     try:
         with warnings.catch_warnings(action="ignore"):
             dotted = "." in text[:3]
-            return parser.parse(text, default=datetime(1970, 1, 1), dayfirst=dotted)
+            moment: datetime = parser.parse(text, default=datetime(1970, 1, 1), dayfirst=dotted)
+            return moment
     except (ValueError, ArithmeticError):
         return None
 
@@ -137,7 +139,7 @@ def tokens_of(usage: Any) -> int | None:
     prompt = amount(first(usage, "prompt_tokens"))
     # Anthropic counts cached input apart from the rest. OpenAI includes it.
     inputs = ("input_tokens", "cache_creation_input_tokens", "cache_read_input_tokens")
-    parts = [prompt] if prompt is not None else [amount(first(usage, key)) for key in inputs]
+    parts = [amount(first(usage, key)) for key in (inputs if prompt is None else ["prompt_tokens"])]
     parts.append(amount(first(usage, "completion_tokens", "output_tokens")))
     known = [part for part in parts if part is not None]
     return int(sum(known)) if known else None
@@ -146,14 +148,17 @@ def tokens_of(usage: Any) -> int | None:
 def ending_of(status: Any) -> RunEnding | None:
     """What a harness's own word for how a run ended means."""
     word = as_str(status)[:200].lower().replace(" ", "_")
-    if word.startswith(("incomplete", "unfinish", "unsuccess", "not_")):
+    if word.startswith(("incomplete", "unfinish", "unsuccess", "not_", "test_")):
         return None
     return next((end for end, marks in _ENDINGS.items() if any(m in word for m in marks)), None)
 
 
 def python_literal(value: Any) -> Any:
     """A list or dict as Python prints it. It is parsed, not run. Anything else is left as it is."""
-    if isinstance(value, str) and value.startswith(("[{'", "{'")) and len(value) < _MAX_LITERAL:
+    if not isinstance(value, str) or not value.startswith(("[{'", "{'")):
+        return value
+    # Python's parser takes hundreds of bytes for each character outside a string.
+    if len(value) < _MAX_LITERAL or len(_QUOTED.sub("s", value, _MAX_LITERAL)) < _MAX_LITERAL:
         try:
             with warnings.catch_warnings(action="ignore"):
                 return plain(ast.literal_eval(value))

@@ -72,7 +72,7 @@ def _read_one(document: Json) -> Trace:
     run = RunBuilder()
     for step in dicts(document.get("steps")):
         source, text = step.get("source"), text_of(step.get("message")) or ""
-        if source == "user" and not run.task:
+        if source == "user" and not run.has_task:
             run.hear(between(text, "\nTask Description:\n", "\nCurrent terminal state:") or text)
         elif step.get("is_copied_context"):  # it was counted in the file that this one continues
             run.hear(text if source == "user" else "", "summary" if source == "user" else "user")

@@ -54,12 +54,14 @@ def _natural(name: str) -> list[str]:
 def archive_samples(archive: zipfile.ZipFile) -> Iterator[Record]:
     # A sample that was run again is in the archive twice, and the later one counts.
     members = {member.filename: member for member in archive.infolist()}
-    for name in sorted(members, key=_natural):
-        if name.startswith("samples/") and name.endswith(".json"):
-            try:
-                yield Record(parse_json(member_text(archive, members[name])), name)
-            except (InputError, JSONDecodeError) as error:
-                yield Record(None, name, fault=f"{name}: {error}")
+    names = [name for name in members if name.startswith("samples/") and name.endswith(".json")]
+    if not names:
+        raise InputError("no runs in it: the Inspect log has no samples")
+    for name in sorted(names, key=_natural):
+        try:
+            yield Record(parse_json(member_text(archive, members[name])), name)
+        except (InputError, JSONDecodeError) as error:
+            yield Record(None, name, fault=f"{name}: {error}")
 
 
 def sample_key(sample: Json) -> str:

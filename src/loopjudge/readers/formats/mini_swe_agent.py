@@ -120,7 +120,7 @@ def read(document: Json) -> Iterator[Trace]:
         elif message.results:
             for result in message.results:
                 _add_output(run, result.text or "", result.call_id, extra, message.time)
-        elif message.role == "user" and not run.task:
+        elif message.role == "user" and not run.has_task:
             run.hear(_task(message.text, as_str(dig(info, "config", "agent", "instance_template"))))
         elif _rejects(record):
             if not awaiting:  # 2.x keeps the rejected turn only inside the rejection

@@ -56,8 +56,8 @@ def _otlp_value(value: Any, depth: int) -> Any:
     if kind in ("kvlistValue", "kvlist_value"):
         return _otlp_pairs(dig(held, "values"), depth + 1)
     # 64-bit integers are written as strings.
-    is_integer = kind in ("intValue", "int_value") and as_str(held).removeprefix("-").isdecimal()
-    return int(held) if is_integer and len(held) < 30 else held
+    digits = as_str(held) if kind in ("intValue", "int_value") else ""
+    return int(digits) if digits.removeprefix("-").isdecimal() and len(digits) < 30 else held
 
 
 def _otlp_pairs(pairs: Any, depth: int = 0) -> Json:

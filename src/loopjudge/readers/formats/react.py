@@ -67,7 +67,8 @@ def add_transcript(run: RunBuilder, text: str) -> None:
             thought = body
     if thought:
         run.turn(thought)
-    run.task = run.task or preamble
+    if not run.has_task:
+        run.hear(preamble)
 
 
 def read(text: str) -> Iterator[Trace]:
