@@ -34,6 +34,11 @@ class Reading:
     overdue: bool = False
     """Polling past its limit, which is not a model's to excuse."""
 
+    @property
+    def rung(self) -> int:
+        """Cycles beyond the threshold. The bare count jumps when another detector takes over."""
+        return self.standing.cycles - self.standing.threshold
+
 
 class Audits:
     def __init__(
@@ -43,6 +48,7 @@ class Audits:
         self._rules = RulesJudge(settings)
         self._waits = patient or not settings.judge_background
         self._fresh: Audit | None = None
+        self._latest: tuple[tuple[int, int], Verdict] | None = None
         self.held = 0
         self.judge = Consultant(settings, state.judge, patient=patient) if settings.model else None
 
@@ -74,7 +80,10 @@ class Audits:
         return Reading(standing, ruling, label, firm=self.judge is None)
 
     def rules_verdict(self, case: Case, fallback: str | None) -> Verdict:
-        verdict = self._rules.judge(case)
+        moment = case.step_count, self._state.epoch
+        if self._latest is None or self._latest[0] != moment:
+            self._latest = moment, self._rules.judge(case)
+        verdict = self._latest[1]
         return verdict.model_copy(update={"fallback": fallback}) if fallback else verdict
 
     def verdict_behind(self, reading: Reading, case: Case) -> Verdict:
@@ -126,7 +135,7 @@ class Audits:
         request = judge.ask(self._monitor.case(), self._state.epoch)
         if self._waits:
             yield request
-            self.collect()
+        self.collect()
 
     def _ask_rules(self, fallback: str | None) -> None:
         case = self._monitor.case()
@@ -158,10 +167,10 @@ class Audits:
         self._fresh = Audit(verdict, by_model=True, unscreened=next(others, None))
 
     def _open_episodes(self, case: Case) -> dict[int, Episode]:
-        """Also forgets the rulings on all others, which keeps the state bounded."""
-        found = {episode.id: episode for episode in case.episodes if episode.ending == "ongoing"}
-        self._state.rulings = {key: old for key, old in self._state.rulings.items() if key in found}
-        return found
+        """Also forgets what the Monitor has forgotten, which keeps the state bounded."""
+        rulings = self._state.rulings
+        self._state.rulings = {e.id: rulings[e.id] for e in case.episodes if e.id in rulings}
+        return {episode.id: episode for episode in case.episodes if episode.ending == "ongoing"}
 
     def _exempt(self, episode: Episode, case: Case) -> bool:
         steps = (s for n, s in case.steps.items() if episode.start_step <= n <= episode.end_step)

@@ -41,7 +41,7 @@ class Confirmation:
         request = self.model.ask(self._monitor.case(), self._state.epoch)
         if self._waits:
             yield request
-            self.collect()
+        self.collect()
 
     def collect(self) -> None:
         answered = self.model.collect(self._state.usage.seconds or 0)

@@ -5,13 +5,16 @@ import threading
 import time
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 from loopjudge.config import Settings
 from loopjudge.errors import KeyRejectedError, LoopjudgeError, UsageError
 from loopjudge.judge.case import Case
-from loopjudge.judge.llm import LLMJudge
 from loopjudge.safe_text import excerpt
 from loopjudge.verdict import Verdict
+
+if TYPE_CHECKING:
+    from loopjudge.judge.llm import LLMJudge
 
 logger = logging.getLogger("loopjudge")
 
@@ -35,7 +38,7 @@ class Request:
     """One question in flight."""
 
     def __init__(
-        self, judge: Callable[[], LLMJudge], case: Case, epoch: int, deadline: float | None
+        self, judge: Callable[[], "LLMJudge"], case: Case, epoch: int, deadline: float | None
     ) -> None:
         self.case, self.epoch, self.deadline = case, epoch, deadline
         self.answer: Verdict | Exception | None = None
@@ -51,7 +54,7 @@ class Request:
             while (left := self.deadline - time.time()) > 0 and not self._done.wait(left):
                 pass
 
-    def _ask(self, judge: Callable[[], LLMJudge]) -> None:
+    def _ask(self, judge: Callable[[], "LLMJudge"]) -> None:
         try:
             self.answer = judge().judge(self.case)
         except Exception as error:
@@ -72,8 +75,10 @@ class Consultant:
         self._spent_before = account.spent
         self._judge: LLMJudge | None = None
 
-    def prepare(self) -> LLMJudge:
+    def prepare(self) -> "LLMJudge":
         """Reads the prompt and the prices, which a restored Auditor puts off until it asks."""
+        from loopjudge.judge.llm import LLMJudge
+
         self._judge = self._judge or LLMJudge(self._settings)
         return self._judge
 

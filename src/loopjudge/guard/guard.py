@@ -8,7 +8,7 @@ import functools
 import logging
 from collections.abc import Callable, Generator
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, TypeVar
 
 from loopjudge.config import Settings
 from loopjudge.guard import messages
@@ -26,12 +26,11 @@ from loopjudge.verdict import Verdict
 
 logger = logging.getLogger("loopjudge")
 
+T = TypeVar("T")
 Callback = Callable[[Decision], Any]
 Errand = Request | Callable[[], Any]
 """A model's answer to wait for, or the host's callback, whose answer is sent back in."""
 Flow = Generator[Errand, Any, Decision]
-
-_WAIVERS_KEPT = 64
 
 
 @dataclass(frozen=True, slots=True)
@@ -118,7 +117,7 @@ class Guard:
             return given
         finally:
             if self.log and entry:
-                self.log.settle(entry, _logged(due, given))
+                self.log.settle(entry, due, given)
 
     def _decide(self, step: Step, context: Context, objection: Cause | None) -> Flow:
         verdict, trip = None, self._spent_budget(context)
@@ -134,8 +133,10 @@ class Guard:
                 self._fault(error)
         if self.state.stopped:  # by another thread, while this one waited for the model
             return self.state.stopped
-        if trip is None or (self._log_only and self._already_waived(trip)):
+        if trip is None:
             return CONTINUE if verdict is None else Decision(verdict=verdict)
+        if self._log_only and trip.action == "stop":
+            self.state.waive(trip.episode.id if trip.episode else trip.cause)
         return self._decision(trip, verdict)
 
     def _decision(self, trip: Trip, verdict: Verdict | None = None) -> Decision:
@@ -147,7 +148,8 @@ class Guard:
         case = self._safely(self.monitor.case)
         if verdict is None and case is not None:
             verdict = self._safely(self.responses.audits.rules_verdict, case, None)
-        return stop_decision(trip, verdict, case, self.state, self.settings)
+        report = functools.partial(stop_decision, trip, verdict, self.state, self.settings)
+        return self._safely(report, case) or report(None)
 
     def _deliver(self, decision: Decision) -> Flow:
         """Do with a trip what the user chose."""
@@ -182,18 +184,7 @@ class Guard:
                     return Trip("stop", budget, why, messages.BUDGET_ADVICE)
         return None
 
-    def _already_waived(self, trip: Trip) -> bool:
-        """A log-only run goes on past a stop, and reports nothing more for the same cause."""
-        if trip.cause != "loop" and trip.cause not in self._limits:
-            return False
-        key = f"loop {trip.episode.id}" if trip.episode else trip.cause
-        if key in self.state.waived:
-            return True
-        if trip.action == "stop":
-            self.state.waived = [*self.state.waived[1 - _WAIVERS_KEPT :], key]
-        return False
-
-    def _safely(self, work: Callable[..., Any], *args: Any) -> Any:
+    def _safely(self, work: Callable[..., T], *args: Any) -> T | None:
         try:
             return work(*args)
         except Exception as error:
@@ -207,16 +198,3 @@ class Guard:
         level = logging.DEBUG if self._faulted else logging.WARNING
         logger.log(level, "loopjudge failed, and lets the agent go on", exc_info=error)
         self._faulted = True
-
-
-def _logged(due: Decision, given: Decision) -> dict[str, Any]:
-    record: dict[str, Any] = {"action": given.action}
-    if due.action != given.action:
-        record["would"] = due.action
-    shown = due if given.action == "continue" else given
-    if shown.cause:
-        record |= {"cause": shown.cause, "message": shown.message}
-    if shown.verdict:
-        fields = {"label", "confidence", "judge", "fallback"}
-        record["verdict"] = shown.verdict.model_dump(include=fields, exclude_none=True)
-    return record

@@ -6,11 +6,10 @@ from collections.abc import Mapping
 from loopjudge.config import Settings
 from loopjudge.files.json_text import dump_json
 from loopjudge.guard.decision import Attempt, Decision, Handoff
-from loopjudge.guard.messages import quote
+from loopjudge.guard.messages import masked, quote
 from loopjudge.guard.policy import Trip
 from loopjudge.guard.state import Notes, RunState
 from loopjudge.judge.case import Case
-from loopjudge.judge.llm.secrets import mask_secrets
 from loopjudge.safe_text import printable
 from loopjudge.screen.calls import read_call
 from loopjudge.screen.feedback import read_feedback
@@ -21,7 +20,7 @@ _LISTED = 10
 
 
 def stop_decision(
-    trip: Trip, verdict: Verdict | None, case: Case | None, state: RunState, settings: Settings
+    trip: Trip, verdict: Verdict | None, state: RunState, settings: Settings, case: Case | None
 ) -> Decision:
     """`case` is None when the Monitor has failed. The stop is reported all the same."""
     history = _History(case.steps if case else {}, trip.episode, state.notes)
@@ -67,7 +66,7 @@ class _History:
         for note in (error, latest if latest and latest[0] in errors else None):
             if note:
                 errors[note[0]] = note[1]
-        return mask_secrets(errors[max(errors)]) if errors else None
+        return masked(errors[max(errors)]) if errors else None
 
     def ruled_out(self) -> list[str]:
         """Calls that failed or found nothing, and did not work later."""
@@ -78,7 +77,7 @@ class _History:
             if self._outcomes[n] in ("failed", "miss")
         ]
         if self._loop:
-            dead_ends.append(f"Trying again as in steps {self._loop.start_step} onwards.")
+            dead_ends.append(f"More of what was tried from step {self._loop.start_step} on.")
         return dead_ends[-_LISTED:]
 
     def last_success(self) -> str | None:

@@ -13,7 +13,7 @@ from loopjudge.guard.guard import Guard
 from loopjudge.guard.state import RunState
 from loopjudge.judge.monitor import Monitor
 from loopjudge.trace import Step, Trace
-from loopjudge.verdict import Verdict
+from loopjudge.verdict import LABELS, Verdict
 
 
 class Event(BaseModel):
@@ -49,7 +49,7 @@ def replay(trace: Trace, settings: Settings) -> Replay:
     events, verdict = [], None
     for number, step in enumerate(trace.steps, start=1):
         decision = _take(guard, step)
-        verdict = decision.verdict or verdict
+        verdict = _graver(verdict, decision.verdict)
         if decision.action != "continue":
             said = decision.model_dump(include={"action", "cause", "message"})
             events.append(Event(step=number, **said))
@@ -73,6 +73,12 @@ def replay(trace: Trace, settings: Settings) -> Replay:
         judge_cost=state.judge_cost,
         verdict=verdict,
     )
+
+
+def _graver(earlier: Verdict | None, later: Verdict | None) -> Verdict | None:
+    """A model's live verdict covers only open episodes, so a later one may have left a loop out."""
+    known = [verdict for verdict in (later, earlier) if verdict]
+    return min(known, key=lambda verdict: LABELS.index(verdict.label), default=None)
 
 
 def _take(guard: Guard, step: Step) -> Decision:

@@ -66,7 +66,7 @@ class Responses:
         reading = self._reading()
         if reading is None:
             return None
-        action = reading.ruling.ladder.climb(reading.label, reading.standing.cycles, self._grace)
+        action = reading.ruling.ladder.climb(reading.label, reading.rung, self._grace)
         if action == "stop" and self.second and self._needs_confirming(reading):
             assert reading.label is not None
             episode = self._episode(self._monitor.case().episodes, reading)
@@ -74,10 +74,9 @@ class Responses:
             # Other threads may have moved the run on, and the answer may have changed the label.
             if (reading := self._reading()) is None:
                 return None
-            cycles = reading.standing.cycles
-            action = reading.ruling.ladder.climb(reading.label, cycles, self._grace)
+            action = reading.ruling.ladder.climb(reading.label, reading.rung, self._grace)
         if action == "stop" and (not reading.firm or self._needs_confirming(reading)):
-            just_found = reading.ruling.ladder.warned_at == reading.standing.cycles
+            just_found = reading.ruling.ladder.warned_at == reading.rung
             action = "warn" if just_found and reading.standing.grew else "continue"
         if refusing and action != "stop":
             action = "refuse"
@@ -91,7 +90,7 @@ class Responses:
         ruling.age(turn)
         label = episode.label if episode and not ruling.benign else None
         action = ruling.ladder.climb(label, turn, self._grace)
-        if episode is None or label is None or action == "continue":
+        if episode is None or label is None or action == "continue" or self._is_waived(episode.id):
             ruling.confirmed = False
             return None
         if action == "stop" and self.second and not ruling.confirmed:
@@ -147,7 +146,11 @@ class Responses:
     def _reading(self) -> Reading | None:
         if self.second:
             self.second.collect()
-        return self.audits.reading()
+        reading = self.audits.reading()
+        return None if reading and self._is_waived(reading.standing.episode_id) else reading
+
+    def _is_waived(self, episode_id: int) -> bool:
+        return self._settings.on_trip == "log" and episode_id in self._state.waived
 
     def _needs_confirming(self, reading: Reading) -> bool:
         settled = reading.overdue or reading.ruling.confirmed
@@ -160,7 +163,7 @@ class Responses:
         judged = next((each for each in verdict.episodes if each.id == episode.id), episode)
         label: Label = "suspected_loop" if reading.label == "suspected_loop" else "doom_loop"
         cycles, advice = reading.standing.cycles, messages.quote(judged.advice, 600)
-        left = reading.ruling.ladder.stop_at(label, self._grace) - cycles
+        left = reading.ruling.ladder.stop_at(label, self._grace) - reading.rung
         text = messages.loop_summary(episode, label, cycles)
         if action == "warn":
             text = messages.loop_warning(text, advice, label, left)

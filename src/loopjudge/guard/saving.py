@@ -88,7 +88,8 @@ def choose_settings(
     # otherwise be sought at another host.
     if {"@", "?"} & set(f"{settings.api_base}{settings.confirm_api_base}"):
         keys -= {"model", "api_base", "confirm_model", "confirm_api_base"}
-    return settings, settings.model_dump(mode="json", include=keys)
+    file = {"config": str(given["config"])} if given.get("config") else {}
+    return settings, file | settings.model_dump(mode="json", include=keys)
 
 
 @functools.cache

@@ -14,6 +14,7 @@ from loopjudge.safe_text import clip
 from loopjudge.trace import Message, Step
 
 _ERROR_CHARS = 8000
+_WAIVERS_KEPT = 16
 
 
 @dataclass(slots=True)
@@ -61,8 +62,8 @@ class RunState:
     deadlock: Deadlock = field(default_factory=Deadlock)
     vetted: bool = False
     """The host calls `before`, so a log-only run can say what it would have refused."""
-    waived: list[str] = field(default_factory=list)
-    """Stops that a log-only run has already reported."""
+    waived: list[int | str] = field(default_factory=list)
+    """Episodes and causes for which a log-only run has reported a stop, and so says no more."""
 
     unlogged: list[Message] = field(default_factory=list)
     log_begun: bool = False
@@ -79,6 +80,11 @@ class RunState:
     @property
     def judge_calls(self) -> int:
         return self.judge.calls + self.confirmer.calls
+
+    def waive(self, key: int | str) -> None:
+        causes = [each for each in self.waived if isinstance(each, str) and each != key]
+        episodes = [each for each in self.waived if isinstance(each, int)]
+        self.waived = [*causes, *episodes[-_WAIVERS_KEPT:], key]
 
     def begin_task(self, task: str) -> None:
         self.task, self.progress, self.notes = task, Progress(), Notes()

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from loopjudge.errors import UsageError
+from loopjudge.guard.decision import Decision
 from loopjudge.guard.state import RunState
 from loopjudge.readers.steplog import header_line, step_line
 from loopjudge.trace import Message, Step
@@ -53,8 +54,9 @@ class StepLog:
         self._waiting.append(entry := Entry(step))
         return entry
 
-    def settle(self, entry: Entry, decision: dict[str, Any]) -> None:
-        entry.decision = decision
+    def settle(self, entry: Entry, due: Decision, given: Decision) -> None:
+        """`due` is what the policy called for, and `given` what the host was told."""
+        entry.decision = _outline(due, given)
         while self._waiting and self._waiting[0].decision is not None:
             try:
                 self._write(self._waiting.popleft())
@@ -78,3 +80,16 @@ class StepLog:
                 text = "\n" + text
             file.write(text.encode())
         state.log_begun = True
+
+
+def _outline(due: Decision, given: Decision) -> dict[str, Any]:
+    record: dict[str, Any] = {"action": given.action}
+    if due.action != given.action:
+        record["would"] = due.action
+    shown = due if given.action == "continue" else given
+    if shown.cause:
+        record |= {"cause": shown.cause, "message": shown.message}
+    if shown.verdict:
+        fields = {"label", "confidence", "judge", "fallback"}
+        record["verdict"] = shown.verdict.model_dump(include=fields, exclude_none=True)
+    return record

@@ -11,10 +11,11 @@ from typing import Any
 import orjson
 import xxhash
 
+from loopjudge.files.json_text import encodable
 from loopjudge.readers.values import text_of
 
 _DEEPEST = 30
-_MOST_ITEMS = 100_000
+_MOST_ITEMS = 20_000
 _LARGEST_INTEGER = 2**63
 _ADDRESS = re.compile(r" at 0x[0-9a-fA-F]{4,16}")
 _HUGE = 50_000
@@ -27,8 +28,10 @@ def json_value(value: Any) -> Any:
 
 def result_text(result: Any) -> str | None:
     """The text that a reader would find for this result in a recorded run."""
-    if result is None or type(result) is str:
-        return result
+    if result is None:
+        return None
+    if type(result) is str:
+        return _writable(result)
     if isinstance(result, dict | list):
         # Walking a huge result in Python would hold up the agent.
         with contextlib.suppress(TypeError):
@@ -45,7 +48,9 @@ class _Copier:
 
     def copy(self, value: Any, depth: int) -> Any:
         kind = type(value)
-        if value is None or kind is str or kind is bool:
+        if kind is str:
+            return _writable(value)
+        if value is None or kind is bool:
             return value
         if kind is int:
             return value if abs(value) < _LARGEST_INTEGER else hex(value)
@@ -74,17 +79,22 @@ class _Copier:
         if isinstance(value, enum.Enum):
             return self.copy(value.value, depth)
         if isinstance(value, BaseException):
-            return f"{type(value).__name__}: {value}"
+            return _writable(f"{type(value).__name__}: {value}")
         if getattr(value, "shape", None) == () and hasattr(value, "item"):  # a numpy number
             return self.copy(value.item(), depth)
         if hasattr(value, "tobytes"):  # images and arrays
             return _digest(type(value).__name__, value.tobytes())
         if (fields := _fields(value)) is not None:
             return self.copy(fields, depth)
-        return _ADDRESS.sub("", str(value))
+        return _writable(_ADDRESS.sub("", str(value)))
 
     def _key(self, key: Any, depth: int) -> str:
-        return key if type(key) is str else str(self.copy(key, depth))
+        return str(self.copy(key, depth))
+
+
+def _writable(text: str) -> str:
+    """Without lone surrogates, unless finding them would take long."""
+    return encodable(text) if len(text) <= 20 * _HUGE else text
 
 
 def _fields(value: Any) -> dict[str, Any] | None:
