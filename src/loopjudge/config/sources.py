@@ -48,7 +48,8 @@ def parse_value(key: str, text: str) -> Any:
         return json.loads(text)
     except ValueError:
         items = [item.strip() for item in text.split(",") if item.strip()]
-        return items if container is list else dict(item.partition("=")[::2] for item in items)
+        pairs = (item.partition("=") for item in items)
+        return items if container is list else {name.strip(): value for name, _, value in pairs}
 
 
 def home_folder() -> Path:

@@ -20,8 +20,11 @@ def rule(series: Series, settings: Settings, limits: list[Limit]) -> Ruling:
     detector, attempt = BY_NAME[series.detector], series.attempt
     cycles = settings.tool_cycles.get(attempt.tool, settings.min_cycles)
     needed = max(settings.stall_steps, 2 * cycles) if detector is STALL else cycles
+    if series.detector == "window_count" and _only_first_lap_was_new(series):
+        needed += 1  # it began in mid-lap, and `repeated_cycle` counts the whole laps
     hidden = _in_every_cycle(series, "hidden")
     patience = detector.patience
+
     if math.isinf(patience) or _share_of_new(series) > detector.most_new:
         excuse = _requested(series, cycles, limits) or _retry(series, cycles, limits)
         return excuse or _with_news(series, cycles)
@@ -119,6 +122,10 @@ def _polling(series: Series, cycles: int, settings: Settings) -> Ruling | None:
         return Ruling("suspected_loop", 0.65, why, cycles, waiting=True)
     why = "These are status checks on something still under way."
     return Ruling("benign_polling", 0.8, why, cycles, waiting=True)
+
+
+def _only_first_lap_was_new(series: Series) -> bool:
+    return series.ends[0].news < series.ends[1].news == series.ends[-1].news
 
 
 def _share_of_new(series: Series) -> float:

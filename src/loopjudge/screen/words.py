@@ -14,6 +14,7 @@ BREAK = b"|"
 SIZE_CAP = 12_000
 """Longer texts are hashed raw, and only a sample of this size is read."""
 
+_LONGEST_CUT = 400
 _KEPT = (string.ascii_lowercase + string.digits).encode()
 _ASCII_WORDS = bytes(
     byte if byte in _KEPT else 10 if byte in b"\n{}" else 32 for byte in bytes(range(256)).lower()
@@ -66,7 +67,17 @@ def sample(text: str, size: int = SIZE_CAP) -> str:
     if len(text) <= size:
         return text
     part, middle = size // 3, len(text) // 2
-    return f"{text[:part]}\n{text[middle - part // 2 : middle + part // 2]}\n{text[-part:]}"
+    start, centre, end = text[:part], text[middle - part // 2 : middle + part // 2], text[-part:]
+    return "\n".join([_whole_end(start), _whole_end(_whole_start(centre)), _whole_start(end)])
+
+
+def _whole_start(piece: str) -> str:
+    """A line or a word that was cut in two would look new whenever the cut moves."""
+    return piece.partition("\n" if "\n" in piece[:_LONGEST_CUT] else " ")[2] or piece
+
+
+def _whole_end(piece: str) -> str:
+    return piece.rpartition("\n" if "\n" in piece[-_LONGEST_CUT:] else " ")[0] or piece
 
 
 def scrub(text: str) -> str:

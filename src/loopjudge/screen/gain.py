@@ -1,0 +1,131 @@
+"""The screen's main question: did this result bring anything new?"""
+
+from dataclasses import dataclass
+
+from loopjudge.screen.arguments import changed_items, narrows
+from loopjudge.screen.feedback import SHORT
+from loopjudge.screen.figures import Figures, Trends, new_figures
+from loopjudge.screen.history import History, PastCall
+from loopjudge.screen.marks import Gain, Mark
+from loopjudge.screen.memory import Seen
+from loopjudge.screen.reading import Reading
+
+NEW_SHARE = 0.05
+_NEW_GRAMS = 12
+_NEW_OUTPUT_SHARE = 0.3
+_NEW_FIGURES_SHARE = 0.3
+_BARE_VALUE_WORDS = 8
+_RECEIPT_WORDS = 5
+_SCRIPT_SIZE = 400
+
+
+@dataclass(slots=True)
+class Weighing:
+    result: str
+    reading: Reading
+    mark: Mark
+    known_wall: bool
+    history: History
+    trends: Trends
+    seen: Seen
+
+    def gain(self, past: PastCall | None) -> Gain:
+        mark, failed = self.mark, self.mark.feedback.failed
+        previous_arguments = self.history.swap_arguments(mark.tool, mark.call)
+        if mark.defers or (mark.call.kind == "wait" and not failed and self._is_bare()):
+            return "nothing"
+        if mark.call.kind == "edit" and not failed:
+            return self._gain_of_edit()
+        if past is not None:
+            return "information" if self._repeat_is_news(past) else "nothing"
+        if self._first_is_news():
+            return "information"
+        return self._gain_without_news(previous_arguments)
+
+    def _gain_of_edit(self) -> Gain:
+        mark = self.mark
+        if not mark.repeated and mark.twin == mark.call.key:
+            return "change"
+        # The file's echo shifts as duplicates pile up, so only a largely new output counts,
+        # unless the call is a script that is written and run in one go.
+        is_script = "<<" in mark.call.text[:100] and not mark.repeated
+        least = NEW_SHARE if is_script else _NEW_OUTPUT_SHARE
+        return "information" if self.reading.share > least else "nothing"
+
+    def _repeat_is_news(self, past: PastCall) -> bool:
+        reading, failed = self.reading, self.mark.feedback.failed
+        if reading.raw == past.result:
+            return False
+        acted_since = self.history.changes > past.changes
+        reads_differently = reading.state not in past.states
+        if reads_differently and (acted_since or (past.failed and not failed)):
+            return True
+        if reading.bulk_is_new or (reading.new and not self._is_old_complaint()):
+            self._note_figures()
+            return True
+        figures, advanced = self._figures()
+        if not figures.new or self.mark.call.kind == "action":
+            return False  # a repeated action gets a new id each time, and makes a duplicate
+        return advanced or acted_since or (not failed and self._is_bare())
+
+    def _first_is_news(self) -> bool:
+        reading, mark = self.reading, self.mark
+        if mark.feedback.outcome == "failed":
+            has_new_words = reading.new > 0
+        else:
+            is_a_find = mark.call.kind == "search" and mark.feedback.outcome == "ok"
+            has_new_words = reading.share > NEW_SHARE or reading.new >= _NEW_GRAMS
+            has_new_words |= is_a_find and reading.is_unheard_of
+        if reading.bulk_is_new or (has_new_words and not self._is_old_complaint()):
+            self._note_figures()
+            return True
+        figures, _ = self._figures()
+        return not mark.feedback.failed and figures.share >= _NEW_FIGURES_SHARE
+
+    def _gain_without_news(self, previous_arguments: str) -> Gain:
+        """For a new call that got a familiar answer."""
+        mark, call = self.mark, self.mark.call
+        items = changed_items(previous_arguments, call.text)
+        mark.listed = not call.pages and self.history.lists(items)
+        if mark.feedback.failed:
+            mark.narrows = narrows(previous_arguments, call.text)
+        elif self._is_work(items):
+            return "change"
+        elif len(self.result) > SHORT:
+            mark.answer = self.history.answer_like(self.result, mark.answer)
+        return "nothing"
+
+    def _is_work(self, items: list[str]) -> bool:
+        """Whether the call still did something, as the calls of a batch job do."""
+        mark, call, size = self.mark, self.mark.call, len(self.result)
+        if call.kind == "action" or mark.feedback.outcome == "silent":
+            return True
+        if call.pages:
+            return False
+        if call.kind == "search":
+            return mark.listed and size <= SHORT // 4
+        next_item = mark.listed or all(any(map(str.isdigit, item)) for item in items)
+        if size > SHORT:
+            return next_item and call.kind == "run" and any(item in self.result for item in items)
+        is_receipt = mark.feedback.outcome != "ok" or len(self.reading.words) <= _RECEIPT_WORDS
+        return next_item or is_receipt or len(call.text) > _SCRIPT_SIZE
+
+    def _is_old_complaint(self) -> bool:
+        """New words that only wrap a known wall, or are a search tool's way of saying no."""
+        if self.mark.feedback.outcome == "miss" and self.mark.call.kind == "search":
+            return len(self.result) <= SHORT // 3
+        return self.known_wall and len(self.result) <= SHORT
+
+    def _is_bare(self) -> bool:
+        return len(self.reading.words) <= _BARE_VALUE_WORDS
+
+    def _figures(self) -> tuple[Figures, bool]:
+        reading, mark = self.reading, self.mark
+        figures = new_figures(reading.parts, reading.unseen_parts, reading.echo, self.seen)
+        advanced = self.trends.advance(mark.call.key, figures, tallies_only=mark.feedback.failed)
+        return figures, advanced
+
+    def _note_figures(self) -> None:
+        """So that the next result can be held against them. For a long one that costs too much."""
+        if self.reading.unseen_parts and len(self.result) <= SHORT:
+            self._figures()

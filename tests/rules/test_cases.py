@@ -1,0 +1,29 @@
+"""The project's own cases, as regression tests of the screen and the rules."""
+
+import csv
+from pathlib import Path
+
+import pytest
+
+import loopjudge
+
+CASES = Path(__file__).parents[2] / "evals" / "cases"
+with (CASES / "labels.csv").open(encoding="utf-8") as sheet:
+    LABELS = {row["id"]: row for row in csv.DictReader(sheet)}
+
+KNOWN_MISSES = {
+    "swiping-blind": "scrolling with unrecorded results gets 12 cycles, as people's labels suggest",
+}
+
+
+def marked(name):
+    known = name in KNOWN_MISSES
+    return pytest.param(
+        name, marks=pytest.mark.xfail(known, reason=KNOWN_MISSES.get(name, ""), strict=True)
+    )
+
+
+@pytest.mark.parametrize("name", map(marked, LABELS))
+def test_case_gets_its_label(name):
+    [row] = loopjudge.audit(CASES / "traces" / f"{name}.json")
+    assert row.label == LABELS[name]["label"]

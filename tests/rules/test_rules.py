@@ -1,0 +1,216 @@
+"""What counts as a loop, on the smallest runs that show each rule."""
+
+import dataclasses
+import random
+
+import pytest
+
+import loopjudge
+from loopjudge import LoopjudgeError, Settings, Step, Trace
+from loopjudge.screen.detectors import DETECTOR_NAMES
+from loopjudge.trace import Message
+
+
+def judge(steps, task="Do the job.", **settings):
+    [row] = loopjudge.audit(Trace(list(steps), task), settings=Settings(**settings))
+    return row
+
+
+def shell(command, result, **fields):
+    return Step("bash", {"command": command}, result, **fields)
+
+
+def prose(seed, words=40):
+    rng = random.Random(seed)
+    return " ".join("".join(rng.choices("bcdfghjklmnpqrstvwxz", k=6)) for _ in range(words))
+
+
+DENIED = shell("cat /etc/keys", "cat: /etc/keys: Permission denied", error=True)
+
+
+def test_five_cycles_make_a_loop_and_the_real_count_is_kept():
+    row = judge([shell("ls", "a b"), *[DENIED] * 9])
+    assert (row.label, row.start_step, row.detected_step, row.cycles) == ("doom_loop", 2, 6, 9)
+    [episode] = row.episodes
+    assert episode.feedback == DENIED.result
+    assert (episode.waste.steps, episode.waste.tokens_basis) == (8, "estimated")
+    assert [finding.kind for finding in row.findings] == ["futile_cycle"]
+
+
+@pytest.mark.parametrize("lap", [1, 2, 4, 7])
+def test_four_laps_are_recorded_below_the_threshold_and_five_are_a_loop(lap):
+    steps = [Step("read_file", {"path": f"{prose(n, 1)}.py"}, prose(n)) for n in range(lap)]
+    four, five = judge(steps * 4), judge(steps * 5)
+    assert four.label == "progressing"
+    assert [(e.cycle_count, e.below_threshold) for e in four.episodes] == [(4, True)]
+    assert (five.label, five.start_step, five.detected_step) == ("doom_loop", 1, 5 * lap)
+
+
+def test_detection_uses_no_hindsight():
+    steps = [shell("ls", "a b"), *[DENIED] * 7, *(shell(f"cat {n}", prose(n)) for n in range(4))]
+    whole = judge(steps)
+    first_cut = next(k for k in range(1, len(steps)) if judge(steps[:k]).is_loop)
+    assert whole.detected_step == first_cut
+    assert whole.episodes[0].ending == "moved_on"
+
+
+def test_measured_waste_and_time():
+    steps = [dataclasses.replace(DENIED, tokens=100, cost=0.5, time=10.0 * n) for n in range(6)]
+    [episode] = judge(steps).episodes
+    assert episode.elapsed_seconds == 50
+    assert episode.waste.model_dump() == {
+        "steps": 5,
+        "tokens": 500,
+        "tokens_basis": "measured",
+        "cost": 2.5,
+        "cost_basis": "measured",
+    }
+
+
+@pytest.mark.parametrize(
+    "noisy",
+    [
+        "/bin/bash: line {n}71: javac: command not found",
+        "Error: upstream rejected the order (request_id=req_{word})",
+        "2026-03-0{n}T10:0{n}:00Z ERROR invalid mapping in 0.{n}1s",
+        "Error: invalid mapping, ticket {random}",
+        "Error: object at 0x7f3{n}ab00 is not callable",
+    ],
+)
+def test_noise_does_not_hide_a_repeated_failure(noisy):
+    rng = random.Random(1)
+    results = [
+        noisy.format(n=n, word=prose(n, 1), random=rng.randrange(10**6)) for n in range(1, 6)
+    ]
+    assert judge(shell("make", result) for result in results).detected_step == 5
+
+
+@pytest.mark.parametrize(
+    ("moving", "label"),
+    [
+        ('{{"state": "running", "rows": {n}00}}', "benign_polling"),
+        ("FAILED: {n} passed, 1 failed", "progressing"),
+    ],
+)
+def test_a_rising_count_is_progress(moving, label):
+    assert judge(shell("./check", moving.format(n=n)) for n in range(1, 12)).label == label
+
+
+def test_calls_issued_together_are_one_attempt():
+    assert judge([dataclasses.replace(DENIED, group="a")] * 9).episodes == []
+    turns = [dataclasses.replace(DENIED, group=str(n // 3)) for n in range(15)]
+    assert judge(turns).cycles == 5
+
+
+def test_replays_are_executed_but_not_requested():
+    replay = dataclasses.replace(DENIED, replayed=True)
+    assert judge([DENIED, *[replay] * 9]).label == "progressing"
+    [episode] = judge([DENIED, replay] * 5 + [DENIED]).episodes
+    assert (episode.calls_requested, episode.calls_executed) == (6, 11)
+
+
+def test_an_empty_result_is_not_an_unrecorded_one():
+    assert judge([Step("click", {"id": 3}, "")] * 6).label == "doom_loop"
+    assert judge([Step("click", {"id": 3}, None)] * 6).label == "suspected_loop"
+
+
+@pytest.mark.parametrize(
+    ("kind", "label"),
+    [
+        ("request", "progressing"),
+        ("environment", "progressing"),
+        ("nudge", "doom_loop"),
+        ("summary", "doom_loop"),
+    ],
+)
+def test_only_some_messages_end_an_episode(kind, label):
+    told = dataclasses.replace(DENIED, heard=(Message(kind, "Now the other thing."),))
+    assert judge([*[DENIED] * 3, told, *[DENIED] * 2]).label == label
+
+
+def test_polling_is_left_alone_for_an_hour_or_a_hundred_polls():
+    poll = Step("job_status", {"id": 1}, '{"status": "running"}')
+    timed = [dataclasses.replace(poll, time=60.0 * n) for n in range(70)]
+    assert judge(timed[:60]).label == judge([poll] * 100).label == "benign_polling"
+    assert judge(timed).label == judge([poll] * 101).label == "suspected_loop"
+
+
+@pytest.mark.parametrize(
+    ("seconds", "tries", "label"),
+    [
+        (20, 7, "benign_retry"),
+        (None, 7, "benign_retry"),
+        (0.1, 7, "doom_loop"),
+        (20, 12, "doom_loop"),
+    ],
+)
+def test_retries_must_be_spaced_and_bounded(seconds, tries, label):
+    times = [seconds and seconds * n for n in range(tries)]
+    steps = [Step("fetch", {"url": "u"}, "HTTP 503 Service Unavailable", time=at) for at in times]
+    assert judge(steps).label == label
+
+
+def test_rewriting_a_whole_file_while_the_failure_changes_is_progress():
+    steps = []
+    for n in range(8):
+        content = f"{prose(0, 200)} {prose(n + 1, 1)}"
+        steps.append(Step("write_file", {"path": "a.py", "content": content}, "ok"))
+        steps.append(shell("pytest", f"{9 - n} failed, {n} passed", error=True))
+    assert judge(steps).label == "progressing"
+
+
+def test_a_growing_document_is_progress():
+    drafts = [" ".join(prose(part) for part in range(n)) for n in range(10, 20)]
+    steps = [Step("write_file", {"path": "a.md", "content": text}, "ok") for text in drafts]
+    assert judge(steps).label == "progressing"
+
+
+def test_nearly_the_same_edit_is_the_same_attempt():
+    drafts = [f"{prose(0, 100)} {prose(n + 1, 1)}" for n in range(5)]
+    row = judge(Step("write_file", {"path": "a.py", "content": text}, "ok") for text in drafts)
+    assert (row.label, row.episodes[0].detectors[0]) == ("doom_loop", "repeated_edit")
+
+
+def test_a_description_is_content_when_the_call_creates_something():
+    steps = [Step("add_todo", {"list": 1, "description": prose(n, 3)}, "ok") for n in range(8)]
+    assert judge(steps).label == "progressing"
+
+
+def test_a_change_in_the_middle_of_a_huge_result_is_noticed_and_a_clock_at_its_end_is_not():
+    half = "the same old line\n" * 20_000
+    changing = [shell("dump", f"{half}\n{half[:90_000]}row {n}\n{half}") for n in range(6)]
+    ticking = [shell("dump", f"{half}took {10**n}ms") for n in range(6)]
+    assert not judge(changing).is_loop
+    assert judge(ticking).is_loop
+
+
+def test_edits_that_undo_each_other_are_an_oscillation():
+    steps = []
+    for mode, test in [("UP", "payout"), ("EVEN", "tax")] * 4:
+        steps.append(Step("edit", {"path": "a.py", "text": f"mode = {mode}"}, "ok"))
+        steps.append(shell("pytest", f"FAILED test_{test} - wrong rounding of cents", error=True))
+    assert "oscillation" in {finding.kind for finding in judge(steps).findings}
+
+
+def test_a_long_barren_episode_is_a_stall():
+    assert "stall" in {finding.kind for finding in judge([DENIED] * 12).findings}
+
+
+@pytest.mark.parametrize(
+    ("settings", "detected_step"),
+    [
+        ({"sensitivity": "high"}, 4),
+        ({"sensitivity": "low"}, 8),
+        ({"min_cycles": 2}, 2),
+        ({"tool_cycles": {"bash": 7}}, 7),
+        ({"exempt_tools": ["bash"]}, None),
+        ({"disabled_detectors": list(DETECTOR_NAMES)}, None),
+    ],
+)
+def test_settings_move_the_threshold(settings, detected_step):
+    assert judge([DENIED] * 9, **settings).detected_step == detected_step
+
+
+def test_a_misspelled_detector_is_named():
+    with pytest.raises(LoopjudgeError, match=r"chantng.*chanting"):
+        judge([DENIED], disabled_detectors=["chantng"])
