@@ -66,8 +66,8 @@ def _requested(series: Series, cycles: int, limits: list[Limit]) -> Ruling | Non
     if not series.same_call or series.attempt.cause in ("permanent", "malformed"):
         return None
     for limit in limits:
-        if not limit.for_retries and cycles <= limit.count >= series.count:
-            why = f"The task asks for {limit.count} repeats."
+        if not limit.for_retries and limit.times >= max(cycles, series.count):
+            why = f"The task asks for {limit.times} repeats."
             return Ruling("benign_hypothesis_testing", 0.85, why, cycles, limit=limit.quote)
     return None
 
@@ -94,7 +94,7 @@ def _retry(series: Series, cycles: int, limits: list[Limit]) -> Ruling | None:
         # A timeout or an unknown error counts as transient only if the agent treats it so.
         excusable = stated is not None or series.attempt.cause in ("slow", "server")
         sensible = series.attempt.outcome == "failed" and excusable and pauses
-    bound = stated.count + 1 if stated and stated.count >= cycles else _RETRY_PATIENCE * cycles
+    bound = stated.times + 1 if stated and stated.times >= cycles else _RETRY_PATIENCE * cycles
     if not sensible or series.count > bound:
         return None
     why = "The failure is transient, and the retries are spaced and bounded."
@@ -125,7 +125,9 @@ def _polling(series: Series, cycles: int, settings: Settings) -> Ruling | None:
 
 
 def _only_first_lap_was_new(series: Series) -> bool:
-    return series.ends[0].news < series.ends[1].news == series.ends[-1].news
+    ends = series.ends
+    is_regular = len({b.usage.steps - a.usage.steps for a, b in pairwise(ends)}) == 1
+    return is_regular and ends[0].news < ends[1].news == ends[-1].news
 
 
 def _share_of_new(series: Series) -> float:

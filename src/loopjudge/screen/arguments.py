@@ -1,6 +1,7 @@
 """How a call's arguments differ from those of the tool's previous call."""
 
 import re
+from itertools import pairwise
 
 ARGUMENTS_COMPARED = 500
 
@@ -26,4 +27,4 @@ def narrows(previous: str, current: str) -> bool:
 
 def _sizes(text: str) -> list[float]:
     numbers = [float(number) for number in _NUMBER.findall(text)]
-    return numbers + [abs(b - a) for a, b in zip(numbers, numbers[1:], strict=False)]
+    return numbers + [abs(b - a) for a, b in pairwise(numbers)]

@@ -12,12 +12,9 @@ _UNITS = (
     "times|tries|attempts|retries|runs|samples|trials|repetitions|iterations|measurements|readings"
     "|rounds|mal|versuche|fois|essais|veces|intentos|vezes|volte|раз|次|回"
 )
-_COUNT = re.compile(
-    rf"(?<![\w.])(\d{{1,4}}|{'|'.join(_NUMBERS)})[ -]?(?:[a-z]{{3,12}} ){{0,2}}?(?:{_UNITS})(?![a-z])"
-)
-_ORDER = re.compile(
-    rf"\b(?:do|run|take|perform|collect|draw|roll|fire|measure) (\d{{1,3}}|{'|'.join(_NUMBERS)}) [a-z]"
-)
+_NUMBER = rf"(\d{{1,4}}|{'|'.join(_NUMBERS)})"
+_COUNT = re.compile(rf"(?<![\w.]){_NUMBER}[ -]?(?:[a-z]{{3,12}} ){{0,2}}?(?:{_UNITS})(?![a-z])")
+_ORDER = re.compile(rf"\b(?:do|run|take|perform|collect|draw|roll|fire|measure) {_NUMBER} [a-z]")
 _RETRY_HINTS = ("retr", "tries", "attempt", "give up", "versuch", "essais", "intentos")
 
 _ABOUT_RETRYING = re.compile("|".join([*_RETRY_HINTS, "at most", "up to"]))
@@ -27,7 +24,8 @@ _ALREADY_HAPPENED = re.compile(
 
 
 class Limit(NamedTuple):
-    count: int
+    times: int
+
     quote: str
     for_retries: bool
     """It bounds retries of a failure. Otherwise it asks for that many repeats."""

@@ -42,6 +42,8 @@ class _State:
 
 
 class Screen:
+    novelty: Novelty
+
     def __init__(
         self, settings: Settings, rule: Callable[[Series, Settings, list[Limit]], Ruling], task: str
     ) -> None:

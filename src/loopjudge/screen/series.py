@@ -51,7 +51,7 @@ class Series:
     grew_at: int = 0
     """The step that last added a cycle."""
     same_call: bool = True
-    ruling: Ruling = Ruling()
+    ruling: Ruling = field(default_factory=Ruling)
     episode_id: int | None = None
 
     def lives(self, now: Totals, *, turns_ahead: int = 0, ends_in_news: bool = False) -> bool:

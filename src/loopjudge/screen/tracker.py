@@ -17,7 +17,7 @@ _LONGEST_CYCLE = 24
 
 @dataclass(slots=True)
 class Tracker:
-    totals: Totals = Totals()
+    totals: Totals = field(default_factory=Totals)
     recent: list[Usage] = field(default_factory=lambda: [Usage()])
     series: dict[str, Series] = field(default_factory=dict)
     """Least recently extended first."""

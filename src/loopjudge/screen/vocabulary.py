@@ -71,13 +71,13 @@ DELEGATE_VERBS = _set(
 # Feedback
 
 FAILURE = Phrases("""
-    error, errors, err, failed, failure, failures, fail, failing, fatal, exception, traceback, panic,
-    denied, forbidden, unauthorized, unauthorised, invalid, cannot, can't, could not, couldn't,
-    unable to, refused, rejected, timed out, unavailable, command not found, no such, not applied,
-    not allowed, not permitted, not recognized, is required, must be, too many requests, exceeded,
-    does not exist, not installed, rate limit, rate limited, unreachable, declined,
-    not a valid, unknown tool, read only file system, no space left, not supported, unsupported,
-    no disponible, indisponible, indisponível, nicht verfügbar,
+    error, errors, err, failed, failure, failures, fail, failing, fatal, exception, traceback,
+    panic, denied, forbidden, unauthorized, unauthorised, invalid, cannot, can't, could not,
+    couldn't, unable to, refused, rejected, timed out, unavailable, command not found, no such,
+    not applied, not allowed, not permitted, not recognized, is required, must be,
+    too many requests, exceeded, does not exist, not installed, rate limit, rate limited,
+    unreachable, declined, not a valid, unknown tool, read only file system, no space left,
+    not supported, unsupported, no disponible, indisponible, indisponível, nicht verfügbar,
     fehler, fehlgeschlagen, verweigert, ungültig, erreur, échec, échoué, refusé, refusée, fallo,
     falló, denegado, inválido, erro, falha, falhou, negado, errore, fallito, fout, mislukt, błąd,
     ошибка, отказано, не удалось, hata, 错误, 失败, 拒绝, 无法, エラー, 失敗, 拒否, 오류, 실패
@@ -98,11 +98,12 @@ PERMANENT = Phrases("""
 """)
 TRANSIENT = Phrases("""
     429, 502, 503, 504, 529, too many requests, rate limit, rate limited, ratelimit, throttled,
-    throttling, throttlingexception, slow down, slowdown, temporarily, temporary, transient, try again,
-    retry after, retry in, retry later, retryable true, unavailable, overloaded, busy, bad gateway,
-    connection refused, connection reset, econnreset, econnrefused, could not connect, deadlock,
-    locked, could not get lock, not ready, starting up, warming up, vorübergehend, temporairement,
-    temporalmente, temporariamente, временно, 稍后, 暂时, 一時的, 잠시
+    throttling, throttlingexception, slow down, slowdown, temporarily, temporary, transient,
+    try again, retry after, retry in, retry later, retryable true, unavailable, overloaded, busy,
+    bad gateway, connection refused, connection reset, econnreset, econnrefused,
+    could not connect, deadlock, locked, could not get lock, not ready, starting up, warming up,
+    vorübergehend, temporairement, temporalmente, temporariamente, временно, 稍后, 暂时, 一時的,
+    잠시
 """)
 SLOW = Phrases("timed out, timeout, timeouterror, etimedout, deadline exceeded, unreachable")
 SERVER_FAULT = Phrases("500, internal server error, internal error")
@@ -111,9 +112,10 @@ OVERFLOW = Phrases("""
     token limit, context limit, contextwindowexceedederror
 """)
 MALFORMED = Phrases("""
-    validation, validationerror, inputvalidationerror, field required, is required, required property,
-    missing required, invalid json, invalid arguments, invalid argument, invalid parameter,
-    malformed, unknown tool, not a valid tool, unexpected keyword, schema, syntax error, could not parse
+    validation, validationerror, inputvalidationerror, field required, is required,
+    required property, missing required, invalid json, invalid arguments, invalid argument,
+    invalid parameter, malformed, unknown tool, not a valid tool, unexpected keyword, schema,
+    syntax error, could not parse
 """)
 UNDER_WAY = Phrases("""
     running, pending, queued, in progress, inprogress, processing, building, waiting, starting,
@@ -122,13 +124,14 @@ UNDER_WAY = Phrases("""
     no new output, awaiting, in review, under review, syncing, restoring, done false, ready false,
     complete false, completed false, finished false, terminal false, läuft, ausstehend,
     in bearbeitung, en cours, en attente, en curso, en proceso, pendiente, em andamento, pendente,
-    processando, in corso, выполняется, в очереди, 进行中, 运行中, 处理中, 排队, 実行中, 処理中, 진행
+    processando, in corso, выполняется, в очереди, 进行中, 运行中, 处理中, 排队, 実行中, 処理中,
+    진행
 """)
 STILL = Phrases("still, yet, in progress, pending, queued, waiting, false")
 FINISHED = Phrases("""
     done, complete, completed, finished, succeeded, success, successful, passed, failed, error,
-    cancelled, canceled, terminated, exited, aborted, stopped, expired, rejected, delivered, closed,
-    abgeschlossen, terminé, completado, concluído, завершено, 完成, 完了
+    cancelled, canceled, terminated, exited, aborted, stopped, expired, rejected, delivered,
+    closed, abgeschlossen, terminé, completado, concluído, завершено, 完成, 完了
 """)
 
 # Messages
@@ -136,7 +139,8 @@ FINISHED = Phrases("""
 NUDGE = Phrases("""
     continue, go on, proceed, keep going, carry on, keep working, go ahead, try again, auto,
     automated, automatic, reminder, no tool, not use a tool, not call, not complete, not marked,
-    not finished, weiter, fortfahren, continuez, continúa, continuar, продолжай, 继续, 続けて, 계속
+    not finished, weiter, fortfahren, continuez, continúa, continuar, продолжай, 继续, 続けて,
+    계속
 """)
 SUMMARY = Phrases("""
     summarised, summarized, compacted, compaction, condensed, being continued, summary of,
@@ -145,7 +149,7 @@ SUMMARY = Phrases("""
 """)
 DEFERRAL = Phrases("""
     can't, cannot, unable, until, first, waiting, wait, await, awaits, awaiting, depends, blocked,
-    need, needs, before, back, refer, ask, once, without, pending, not my, not our, not ours, owns,
-    as soon as, send me, provide, owner, responsible,
-    belongs, redirect, reassign, reassigning, forward, forwarding, transfer, transferred, handing
+    need, needs, before, back, refer, ask, once, without, pending, not my, not our, not ours,
+    owns, as soon as, send me, provide, owner, responsible, belongs, redirect, reassign,
+    reassigning, forward, forwarding, transfer, transferred, handing
 """)
