@@ -46,7 +46,7 @@ def test_after_a_trip_the_identical_call_is_not_executed_again():
 def test_the_stop_is_a_setting():
     assert trips(fail(Auditor(TASK, stop_cycles=6), 9)) == {5: "warn", 6: "stop"}
     assert trips(fail(Auditor(TASK, stop_cycles=5), 9)) == {5: "stop"}
-    with pytest.raises(LoopjudgeError, match="stop_cycles.*min_cycles"):
+    with pytest.raises(LoopjudgeError, match=r"stop_cycles.*min_cycles"):
         Auditor(TASK, stop_cycles=4)
 
 
@@ -199,7 +199,7 @@ def test_keywords_outrank_the_file_and_the_environment(tmp_path, monkeypatch):
 
 @pytest.mark.parametrize("keywords", [{}, {"settings": Settings()}])
 def test_a_misspelled_keyword_is_named(keywords):
-    with pytest.raises(LoopjudgeError, match="'max_step'.*'max_steps'"):
+    with pytest.raises(LoopjudgeError, match=r"'max_step'.*'max_steps'"):
         Auditor(TASK, max_step=3, **keywords)
     with pytest.raises(TypeError, match="'token'"):
         Auditor(TASK).observe(*CALL, ERROR, token=3)

@@ -73,7 +73,8 @@ import json, sys
 from loopjudge import Auditor
 Auditor("task", "openai/x").before("tool")
 auditor = Auditor.restore(json.load(open(sys.argv[1])), model="openai/x")
-print(*(auditor.before(*{CALL}).action for _ in range(3)), *{{"litellm", "scipy"}} & set(sys.modules))
+print(*(auditor.before(*{CALL}).action for _ in range(3)))
+print(*{{"litellm", "scipy"}} & set(sys.modules))
 """
     ran = subprocess.run([sys.executable, "-c", script, tmp_path / "state"], capture_output=True)
     assert ran.stdout.decode().split() == LADDER[5:], ran.stderr

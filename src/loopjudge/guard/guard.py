@@ -94,15 +94,23 @@ class Guard:
         if state.stopped or self._log_only:
             return state.stopped or CONTINUE
         state.usage.tick(step.time)
-        objection = self._safely(self.responses.objection, step)
+        objection = self._objection(step)
         if objection is None and self._spent_budget(context) is None:
             return CONTINUE
         return (yield from self._take(replace(step, refused=True), context, objection))
 
     def record(self, step: Step, context: Context = PLAIN) -> Flow:
-        imagined = self._log_only and self.state.vetted
-        objection = self._safely(self.responses.objection, step) if imagined else None
-        return self._take(step, context, objection)
+        """After a call. A log-only run asks here what `vet` would have said."""
+        if self._log_only and self.state.vetted:
+            return self._take(step, context, self._objection(step))
+        return self._take(step, context, None)
+
+    def _objection(self, step: Step) -> Cause | None:
+        try:
+            return self.responses.objection(step)
+        except Exception as error:
+            self._fault(error)
+            return None
 
     def _take(self, step: Step, context: Context, objection: Cause | None) -> Flow:
         self.state.count(step, self.settings, refused=objection is not None)

@@ -10,6 +10,7 @@ BUDGET_ADVICE = "Review the work so far. To go on, resume the run with a larger 
 BLOCKED_ADVICE = "Remove what blocks the agent, then resume the run."
 HOST_ADVICE = "Review the work so far, then resume the run if it should go on."
 
+ALREADY_TRIED = "loopjudge: this call was not run, because it was already tried."
 REPEAT = (
     "loopjudge: this call was not run. It was answered earlier, and nothing has changed since. "
     + REPEAT_ADVICE
@@ -41,8 +42,7 @@ def loop_warning(summary: str, advice: str, label: Label, cycles_left: int | Non
 
 
 def loop_refusal(summary: str, advice: str, cycles_left: int | None) -> str:
-    opening = "loopjudge: this call was not run, because it was already tried."
-    return f"{opening} {summary}\n{advice}{_countdown(cycles_left)}"
+    return f"{ALREADY_TRIED} {summary}\n{advice}{_countdown(cycles_left)}"
 
 
 def finding_warning(finding: Finding) -> str:

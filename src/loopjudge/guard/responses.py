@@ -50,8 +50,10 @@ class Responses:
         """The verdict, if there was an audit, and the sternest response."""
         audit = None if step.refused else (yield from self.audits.after_step())
         trips = [(yield from self._to_loop(step, refusing=objection == "loop"))]
-        if objection == "repeat" or (objection and trips[0] is None):
+        if objection == "repeat":
             trips.append(self._to_repeat())
+        elif objection and trips[0] is None:  # the episode has ended since the objection
+            trips.append(Trip("refuse", "loop", messages.ALREADY_TRIED, ""))
         if audit and audit.by_model:
             trips.append((yield from self._to_unscreened(audit)))
         if audit:

@@ -88,11 +88,11 @@ class RunState:
 
     def begin_task(self, task: str) -> None:
         self.task, self.progress, self.notes = task, Progress(), Notes()
-        self.drift_warned = False
 
     def start_afresh(self) -> None:
         """Earlier attempts no longer count against the agent. Budgets do."""
         self.epoch += 1
+        self.drift_warned = False
         self.rulings, self.unscreened, self.deadlock = {}, Ruling(), Deadlock()
         self.refused_turns, self.refused_group, self.timetable.doubt = 0, None, 0
 
