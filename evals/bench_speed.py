@@ -66,7 +66,7 @@ def recorded_runs(traces: list[Trace], peers: Peers) -> str:
         name = peers.title("agent_patrol")
         rows.append({"detector": name, "mean us a step": _micro(theirs / len(ours))})
         note = f"agent-patrol takes {theirs / sum(ours):.1f} times as long."
-    return section(f"Time in observe: {len(traces)} runs, {len(ours):,} steps", rows, note)
+    return section(f"CPU time in observe: {len(traces)} runs, {len(ours):,} steps", rows, note)
 
 
 def long_runs(steps: int) -> str:
@@ -98,9 +98,9 @@ def large_results() -> str:
         auditor, times, loop = Auditor(streams.TASK, settings=SETTINGS), [], False
         for tree in trees:
             result = template.replace("<tree>", tree)
-            started = time.perf_counter()
+            started = time.process_time()
             verdict = auditor.observe("read_file", {"path": "survey.txt"}, result).verdict
-            times.append(time.perf_counter() - started)
+            times.append(time.process_time() - started)
             loop |= verdict is not None and verdict.is_loop
         rows.append(
             {
@@ -110,16 +110,16 @@ def large_results() -> str:
                 "judged a loop": "yes" if loop else "no",
             }
         )
-    note = "The change is noticed if only the identical results are judged a loop."
+    note = "CPU time. The change is noticed if only the identical results are judged a loop."
     return section(f"A result of {LARGE_RESULT // 10**6} MB", rows, note)
 
 
 def _observe_run(trace: Trace) -> list[float]:
     auditor, times = Auditor(trace.task, settings=SETTINGS), []
     for step in trace.steps:
-        started = time.perf_counter()
+        started = time.process_time()
         _observe(auditor, step)
-        times.append(time.perf_counter() - started)
+        times.append(time.process_time() - started)
     return times
 
 

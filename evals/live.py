@@ -47,7 +47,7 @@ def model_calls(data: Data, settings: Settings) -> str:
 
 
 def steps_saved(example: Example, stopped_at: int | None) -> tuple[int, int]:
-    """Of the steps after the labelled fifth cycle: how many a stop spares, and how many there are."""
+    """Of the steps after the labelled fifth cycle: how many a stop spares, and their number."""
     if example.fifth_cycle_step is None:
         return 0, 0
     length = len(example.trace.steps)

@@ -48,14 +48,14 @@ def agent_patrol(task: str, steps: Steps) -> int | None:
 
 
 def agent_patrol_seconds(task: str, steps: Steps) -> float:
-    """The time in `observe` alone, over every step."""
+    """The CPU time in `observe` alone, over every step."""
     from agent_patrol import PatrolMonitor
 
     monitor, inputs = PatrolMonitor(task_description=task), _patrol_inputs(steps)
-    started = time.perf_counter()
+    started = time.process_time()
     for pair in inputs:
         monitor.observe(*pair)
-    return time.perf_counter() - started
+    return time.process_time() - started
 
 
 def loopguard(task: str, steps: Steps) -> int | None:

@@ -20,6 +20,7 @@ from loopjudge.verdict import Finding
 THRESHOLD = 0.35
 FULL_STRETCH = 16
 """A shorter stretch must fall further, in proportion: healthy runs make short detours."""
+RETURN_MARGIN = 1.5
 MIN_STEPS_ON_TASK = 3
 MIN_SHARE_ON_TASK = 2 / 3
 MIN_TERMS_A_STEP = 2
@@ -79,6 +80,7 @@ def _fall(scores: list[float], settings: Settings) -> _Departure | None:
     """The sharpest lasting fall, among those that are deep enough."""
     sums, falls = [0.0, *accumulate(scores)], []
     threshold = settings.drift_threshold or THRESHOLD
+    latest = sum(scores[-settings.drift_steps :]) / settings.drift_steps
     on_task = [0, *accumulate(score > 0 for score in scores)]
     for index in range(len(scores) - settings.drift_steps + 1):
         # Terse steps seldom name their task, and then its absence means nothing.
@@ -87,7 +89,8 @@ def _fall(scores: list[float], settings: Settings) -> _Departure | None:
         length = len(scores) - index
         before, after = sums[index] / index, (sums[-1] - sums[index]) / length
         limit = before * threshold * min(length / FULL_STRETCH, 1)
-        if after < limit:
+        has_returned = latest > before * threshold * RETURN_MARGIN
+        if after < limit and not has_returned:
             sharpness = (before - after) ** 2 * index * length
             falls.append((sharpness, index, after / before, 1 - after / limit))
     if not falls:

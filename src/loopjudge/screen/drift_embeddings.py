@@ -12,13 +12,16 @@ from loopjudge.safe_text import excerpt
 
 MAX_TOKENS = 256
 TEXT_CHARS = 2000
+UNRELATED = 0.25
+"""The cosine that texts on different subjects can reach."""
 EXTRA = "embeddings"
 
 
 def relevance(requests: tuple[str, ...], texts: list[str], model: str) -> list[float]:
-    """For each text, its cosine with the nearest request."""
+    """For each text, how far its cosine with the nearest request exceeds that of strangers."""
     wanted = np.array([_embed(request[:TEXT_CHARS], model) for request in requests])
-    return [max(float((wanted @ _embed(text, model)).max()), 0.0) for text in texts]
+    cosines = (float((wanted @ _embed(text, model)).max()) for text in texts)
+    return [max(cosine - UNRELATED, 0.0) for cosine in cosines]
 
 
 @lru_cache(maxsize=1024)  # a live audit sees mostly the steps that the last one saw

@@ -38,7 +38,7 @@ def terms(text: str) -> frozenset[str]:
 
 
 def relevance(requests: tuple[str, ...], texts: list[str]) -> list[float]:
-    """For each text, the weight of the task's terms in it. Only ratios between them have meaning."""
+    """For each text, the weight of the task's terms in it. Only their ratios have meaning."""
     weights = _weights(requests)
     wanted = frozenset(weights)
     return [sum(map(weights.__getitem__, terms(text) & wanted)) for text in texts]
@@ -81,4 +81,6 @@ def _stems(words: list[str]) -> tuple[str, ...]:
 
 def spelling(term: str, text: str) -> str:
     """The word of the text that gave this term."""
+    if _IS_UNSPACED.match(term):
+        return term
     return next((token for token in _tokens(text) if term in _terms_of(token)), term)
