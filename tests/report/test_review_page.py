@@ -123,6 +123,15 @@ def test_work_stays_with_its_own_page(page, tmp_path):
     expect(page.locator("#tally")).to_have_text("1 of 2 labelled")
 
 
+def test_new_runs_at_an_old_path_start_with_their_verdicts_hidden(page, tmp_path):
+    visit(page, write(tmp_path / "review.html", PAIR[:1]))
+    page.check("#show-all")
+    visit(page, write(tmp_path / "review.html"))
+    expect(page.locator(".verdict, #runs .badge")).to_have_count(0)
+    press(page, "1", "j", "6")
+    assert [row["saw_verdict"] for row in export(page, tmp_path / "out.csv")] == ["yes", "no"]
+
+
 def test_full_storage_is_announced_and_export_still_works(page, tmp_path):
     visit(page, write(tmp_path / "review.html"))
     page.evaluate(

@@ -90,6 +90,8 @@ def write_review_page(
     # page was written to, which keeps pages apart, and lets a page be moved or written again.
     review = {
         "storageKey": _digest([str(path.resolve()), sampling]),
+        # Showing all verdicts does not carry over to a new set of runs at the same path.
+        "edition": _digest([str(show_verdicts), *(entry.identity for entry in entries)]),
         "name": path.stem,
         "format": LABELS_FORMAT,
         "sampling": sampling,

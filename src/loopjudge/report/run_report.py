@@ -13,12 +13,14 @@ from loopjudge.report.timeline import annotated_timeline
 from loopjudge.report.wording import counted, step_span
 from loopjudge.safe_text import excerpt
 from loopjudge.trace import Step, Trace
-from loopjudge.verdict import LABELS, Change, Cycle, Episode, Row
+from loopjudge.verdict import LABELS, Change, Episode, Row
 
 Field = tuple[str, RenderableType]
 
 _EPISODES_IN_FULL = 3
 _EPISODES_LISTED = 10
+_CALLS_A_LINE = 6
+_SHORTEST_CALL = 16
 _NARROW = 60
 _NAME_WIDTH = 11
 _CHANGE_STYLES = {"changed": "green", "unchanged": "red", "not_visible": "yellow"}
@@ -108,29 +110,36 @@ def _evidence(episode: Episode, trace: Trace, row: Row) -> Iterator[Field]:
 
 def _cycle_lines(episode: Episode, trace: Trace) -> Iterator[Text]:
     chosen = wording.first_and_last_cycles(episode)
-    spans = [_span(cycle) for _, cycle in chosen]
+    spans = [step_span(cycle.start_step, cycle.end_step) for _, cycle in chosen]
     previous = 0
     for (number, cycle), span in zip(chosen, spans, strict=True):
         if number > previous + 1:
             yield Text(f"… {counted(number - previous - 1, 'more cycle')}", "dim")
         previous = number
         line = Text.assemble((f"{span:<{max(map(len, spans))}}  ", "dim"))
-        steps = trace.steps[cycle.start_step - 1 : cycle.end_step][:8]
-        room = width() - len(line) - 2 - (_NAME_WIDTH + 1 if width() >= _NARROW else 1)
-        line += Text(" > ", "dim").join(_call(step, room // len(steps) - 3) for step in steps)
-        line.truncate(len(span) + 2 + room, overflow="ellipsis")
+        room = width() - 2 - (_NAME_WIDTH + 1 if width() >= _NARROW else 1)
+        line += _calls(trace.steps[cycle.start_step - 1 : cycle.end_step], room - len(line))
+        line.truncate(room, overflow="ellipsis")
         yield line
 
 
-def _span(cycle: Cycle) -> str:
-    return step_span(cycle.start_step, cycle.end_step)
+def _calls(steps: list[Step], room: int) -> Text:
+    """The calls of a cycle, sharing the room: what a short one does not need goes to the others."""
+    joint = Text(" > ", "dim")
+    calls = [_call(step) for step in steps[:_CALLS_A_LINE]]
+    room += len(joint)
+    for done, call in enumerate(sorted(calls, key=len)):
+        share = room // (len(calls) - done) - len(joint)
+        call.truncate(max(share, _SHORTEST_CALL), overflow="ellipsis")
+        room -= call.cell_len + len(joint)
+    return joint.join(calls + [Text("…")] * (len(steps) > len(calls)))
 
 
-def _call(step: Step, room: int) -> Text:
+def _call(step: Step) -> Text:
     tool = excerpt(wording.tool_name(step), 30)
-    call = Text.assemble((tool, "bold"), " ", excerpt(wording.call_text(step), 400))
-    call.truncate(max(room, len(tool) + 12), overflow="ellipsis")
-    return call
+    # In some formats the tool's name is the first word of its command.
+    rest = f"{excerpt(wording.call_text(step), 400)} ".removeprefix(f"{tool} ")
+    return Text.assemble((tool, "bold"), f" {rest}".rstrip())
 
 
 def _change(change: Change) -> Text:

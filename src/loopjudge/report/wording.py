@@ -9,7 +9,7 @@ from loopjudge.verdict import Cycle, Episode, Row, Waste
 
 CHANGE_WORDS = {"changed": "changed", "unchanged": "unchanged", "not_visible": "not visible"}
 ENDING_WORDS = {
-    "ongoing": "still going when the run ended",
+    "ongoing": "unresolved when the run ended",
     "recovered": "the agent recovered",
     "moved_on": "the agent moved on",
     "new_task": "a new task began",

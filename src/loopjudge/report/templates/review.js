@@ -35,7 +35,7 @@ function choose(label) {
 }
 
 function askForVerdict() {
-  updateWork(current, { seen: true });
+  updateWork(current, { revealed: true });
   drawWork();
 }
 
@@ -131,7 +131,7 @@ window.addEventListener("storage", () => {
   drawWork();
 });
 window.addEventListener("beforeunload", (event) => {
-  if (review.runs.some((run) => unsaved.has(run.key))) event.preventDefault();
+  if (review.runs.some((run) => unsaved.has(run.key) && hasWork(run))) event.preventDefault();
 });
 
 setShowAllVerdicts(showsAllVerdicts());

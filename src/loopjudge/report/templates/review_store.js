@@ -26,9 +26,10 @@ function remember(key, value) {
   }
 }
 
-// `seen`: the verdict has been on show. `sawVerdict`: it had been when the label was chosen.
+// `revealed`: this run's verdict is on show. `listed`: all verdicts have been, at some time.
+// `sawVerdict`: either was so when the label was chosen.
 function workOn(run) {
-  return { label: "", note: "", seen: false, sawVerdict: false, ...recall(run.key) };
+  return { label: "", note: "", revealed: false, listed: false, sawVerdict: false, ...recall(run.key) };
 }
 
 function updateWork(run, changes) {
@@ -38,21 +39,23 @@ function updateWork(run, changes) {
 function setLabel(run, label) {
   const work = workOn(run);
   if (label === work.label) return;
-  const sawVerdict = work.seen || Boolean(recall("sawAll"));
-  updateWork(run, { label, sawVerdict, seen: work.seen || label !== "" });
+  const sawVerdict = work.revealed || work.listed;
+  updateWork(run, { label, sawVerdict, revealed: work.revealed || label !== "" });
 }
 
 function showsAllVerdicts() {
-  return recall("showAll") ?? review.showVerdicts;
+  return recall(`showAll/${review.edition}`) ?? review.showVerdicts;
 }
 
 function setShowAllVerdicts(show) {
-  remember("showAll", show);
-  if (show) remember("sawAll", true);
+  remember(`showAll/${review.edition}`, show);
+  for (const run of show ? review.runs : []) {
+    if (!workOn(run).listed) updateWork(run, { listed: true });
+  }
 }
 
 function isRevealed(run) {
-  return showsAllVerdicts() || workOn(run).seen;
+  return showsAllVerdicts() || workOn(run).revealed;
 }
 
 function csvCell(text) {
@@ -62,12 +65,16 @@ function csvCell(text) {
   return /[",;\t\r\n]/.test(safe) ? `"${safe.replaceAll('"', '""')}"` : safe;
 }
 
+function hasWork(run) {
+  const { label, note } = workOn(run);
+  return Boolean(label || note);
+}
+
 function labelsCsv() {
   const annotator = (recall("annotator") ?? "").trim();
   const rows = [["id", "label", "note", "annotator", "sampling", "saw_verdict", "format"]];
-  for (const run of review.runs) {
+  for (const run of review.runs.filter(hasWork)) {
     const { label, note, sawVerdict } = workOn(run);
-    if (!label && !note) continue;
     const saw = sawVerdict ? "yes" : "no";
     rows.push([run.id, label, note, annotator, review.sampling, saw, review.format]);
   }
