@@ -43,7 +43,8 @@ def test_four_laps_are_recorded_below_the_threshold_and_five_are_a_loop(lap):
     four, five = judge(steps * 4), judge(steps * 5)
     assert four.label == "progressing"
     assert [(e.cycle_count, e.below_threshold) for e in four.episodes] == [(4, True)]
-    assert (five.label, five.start_step, five.detected_step) == ("doom_loop", 1, 5 * lap)
+    assert (five.label, five.start_step, five.cycles) == ("doom_loop", 1, 5)
+    assert 4 * lap < five.detected_step <= 5 * lap
 
 
 def test_detection_uses_no_hindsight():
@@ -190,6 +191,11 @@ def test_edits_that_undo_each_other_are_an_oscillation():
         steps.append(Step("edit", {"path": "a.py", "text": f"mode = {mode}"}, "ok"))
         steps.append(shell("pytest", f"FAILED test_{test} - wrong rounding of cents", error=True))
     assert "oscillation" in {finding.kind for finding in judge(steps).findings}
+
+
+def test_a_frozen_measure_of_progress_is_a_stall_though_every_call_differs():
+    steps = [shell(f"cat {n}", prose(n), progress=3) for n in range(12)]
+    assert [(f.kind, f.step) for f in judge(steps).findings if f.kind == "stall"] == [("stall", 11)]
 
 
 def test_a_long_barren_episode_is_a_stall():

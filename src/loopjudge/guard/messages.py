@@ -3,7 +3,6 @@
 from loopjudge.safe_text import clip, excerpt
 from loopjudge.verdict import Episode, Finding, Label
 
-STALL_ADVICE = "Work out what keeps it from moving, or report that you are blocked."
 REPEAT_ADVICE = "Use the earlier result, or ask something different."
 DEADLOCK_ADVICE = "Remove one of these dependencies, or do one of the tasks directly."
 BUDGET_ADVICE = "Review the work so far. To go on, resume the run with a larger budget."

@@ -119,12 +119,10 @@ class Responses:
         idle = progress.idle or 0
         if idle < limit or (idle < 2 * limit and progress.warned):
             return None
-        best = progress.best(self._settings.progress_direction)
-        evidence = f"The measure of progress has not moved for {idle} steps ({best})."
+        stall = progress.stall(self._monitor.step_count, self._settings)
         progress.warned = True
         if idle >= 2 * limit:
             progress.restart()
-        stall = self._finding("stall", evidence, messages.STALL_ADVICE)
         return self._finding_trip("warn" if idle < 2 * limit else "stop", "stall", stall)
 
     def _to_drift(self, verdict: Verdict) -> Trip | None:

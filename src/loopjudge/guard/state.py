@@ -7,9 +7,9 @@ from loopjudge.files.json_text import encodable
 from loopjudge.guard.budgets import Usage
 from loopjudge.guard.consultant import Account
 from loopjudge.guard.decision import Decision
-from loopjudge.guard.progress import Progress
 from loopjudge.guard.schedule import Ruling, Timetable
 from loopjudge.guard.task_graph import Deadlock
+from loopjudge.judge.progress import Progress
 from loopjudge.safe_text import clip
 from loopjudge.trace import Message, Step
 
@@ -99,9 +99,7 @@ class RunState:
     def count(self, step: Step, settings: Settings, *, refused: bool) -> None:
         self.usage.add(step, settings)
         self.notes.take(self.usage.steps, step)
-        moved = self.progress.take(step.progress, self.usage.steps, settings.progress_direction)
-        if not (moved or step.replayed or step.tool in settings.exempt_tools):
-            self.progress.stand_still()
+        self.progress.take(step, self.usage.steps, settings)
         if not refused:
             self.refused_turns = 0
         elif step.group is None or step.group != self.refused_group:

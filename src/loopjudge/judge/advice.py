@@ -54,4 +54,6 @@ def advise(lead: Series, detectors: list[str]) -> str:
         general += "names, take another approach, or report that you are blocked."
     else:
         general = "You already have this result. Use it, or try something that can give another."
+    if lead.ends[-1].edits == lead.ends[0].edits:
+        detectors = [name for name in detectors if name != "unchanged_failure"]
     return next((text for name, text in _BY_DETECTOR.items() if name in detectors), general)

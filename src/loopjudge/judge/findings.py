@@ -1,11 +1,30 @@
-"""The findings that follow from judged episodes: futile cycle, oscillation and stall."""
+"""The findings that follow from a judged run: futile cycle, oscillation and stall."""
 
+from loopjudge.config import Settings
+from loopjudge.judge.case import Case
+from loopjudge.judge.progress import Progress
 from loopjudge.verdict import Episode, Finding
 
 _GOES_BACK_AND_FORTH = {"undone_edits", "delegation", "alternation"}
 
 
-def episode_findings(episodes: list[Episode]) -> list[Finding]:
+def loop_findings(episodes: list[Episode], case: Case, settings: Settings) -> list[Finding]:
+    # Live, the Auditor follows the caller's measure itself: it sees more than the case keeps.
+    return _episode_findings(episodes) + ([] if case.live else _progress_stall(case, settings))
+
+
+def _progress_stall(case: Case, settings: Settings) -> list[Finding]:
+    progress = Progress()
+    for number, step in case.steps.items():
+        if any(message.kind == "request" for message in step.heard):
+            progress = Progress()
+        progress.take(step, number, settings)
+        if (progress.idle or 0) >= settings.stall_steps:
+            return [progress.stall(number, settings)]
+    return []
+
+
+def _episode_findings(episodes: list[Episode]) -> list[Finding]:
     findings = []
     for episode in episodes:
         if not episode.is_loop:

@@ -2,7 +2,7 @@
 
 from loopjudge.config import Settings
 from loopjudge.judge.case import Case
-from loopjudge.judge.findings import episode_findings
+from loopjudge.judge.findings import loop_findings
 from loopjudge.screen.drift import find_drift
 from loopjudge.verdict import Verdict
 
@@ -23,5 +23,5 @@ class RulesJudge:
             steps=case.step_count,
             confidence=0.7 if near_miss else 0.9,
             reason="No attempt was repeated often enough without anything new to count as a loop.",
-            findings=[*episode_findings(case.episodes), *drift],
+            findings=[*loop_findings(case.episodes, case, self._settings), *drift],
         )

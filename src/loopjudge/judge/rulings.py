@@ -20,8 +20,6 @@ def rule(series: Series, settings: Settings, limits: list[Limit]) -> Ruling:
     detector, attempt = BY_NAME[series.detector], series.attempt
     cycles = settings.tool_cycles.get(attempt.tool, settings.min_cycles)
     needed = max(settings.stall_steps, 2 * cycles) if detector is STALL else cycles
-    if series.detector == "window_count" and _only_first_lap_was_new(series):
-        needed += 1  # it began in mid-lap, and `repeated_cycle` counts the whole laps
     hidden = _in_every_cycle(series, "hidden")
     patience = detector.patience
 
@@ -122,12 +120,6 @@ def _polling(series: Series, cycles: int, settings: Settings) -> Ruling | None:
         return Ruling("suspected_loop", 0.65, why, cycles, waiting=True)
     why = "These are status checks on something still under way."
     return Ruling("benign_polling", 0.8, why, cycles, waiting=True)
-
-
-def _only_first_lap_was_new(series: Series) -> bool:
-    ends = series.ends
-    is_regular = len({b.usage.steps - a.usage.steps for a, b in pairwise(ends)}) == 1
-    return is_regular and ends[0].news < ends[1].news == ends[-1].news
 
 
 def _share_of_new(series: Series) -> float:

@@ -7,6 +7,7 @@ ARGUMENTS_COMPARED = 500
 
 _ITEM = re.compile(r"[^\s\"'`,;()\[\]{}<>|=?&]{1,200}")
 _NUMBER = re.compile(r"\d{1,12}(?:\.\d{1,9})?")
+_MOST_ITEMS = 4
 _SHRUNK = 0.8
 
 
@@ -14,6 +15,37 @@ def changed_items(previous: str, current: str) -> list[str]:
     """What the current arguments name that the previous ones did not."""
     known = set(_ITEM.findall(previous))
     return [item for item in _ITEM.findall(current[:ARGUMENTS_COMPARED]) if item not in known]
+
+
+def is_next_in_list(previous: str, current: str, sources: list[str]) -> bool:
+    """Whether one of the sources names both what the call moved on from and what it moved on to."""
+    taken = _names(changed_items(previous, current))
+    left = _names(changed_items(current, previous[:ARGUMENTS_COMPARED]))
+    if not 0 < len(taken) <= _MOST_ITEMS or max(map(len, taken)) < 3:
+        return False
+    return any(
+        all(_holds(text, name) for name in taken)
+        and (not left or len(left) > _MOST_ITEMS or any(_holds(text, name) for name in left))
+        for text in sources
+    )
+
+
+def _names(items: list[str]) -> list[str]:
+    """Without folders, and without the numbers that go with named items."""
+    names = [item.rstrip("/").rpartition("/")[2] for item in items]
+    return [name for name in names if not name.isdigit()] or names
+
+
+def _holds(text: str, name: str) -> bool:
+    """As a whole word, judged by its first occurrences."""
+    at = -1
+    for _ in range(_MOST_ITEMS):
+        if (at := text.find(name, at + 1)) < 0:
+            return False
+        neighbours = text[at - 1 : at] + text[at + len(name) : at + len(name) + 1]
+        if not any(sign.isascii() and sign.isalnum() for sign in neighbours):
+            return True
+    return False
 
 
 def narrows(previous: str, current: str) -> bool:

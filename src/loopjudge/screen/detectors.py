@@ -172,7 +172,7 @@ DETECTORS = (
         "empty_searches",
         "a search found nothing",
         lambda mark: _one_series(mark.feedback.outcome == "miss" and not mark.listed),
-        patience=1.6,
+        patience=1.4,
         until_then="benign_hypothesis_testing",
     ),
     Detector(
@@ -227,7 +227,7 @@ DETECTORS = (
         "a step brought nothing new, among few that did",
         lambda mark: _one_series(_is_aimless(mark)),
         lambda gap: gap.news + gap.changes <= 1,
-        patience=2.2,
+        patience=1.8,
         most_new=0.3,
     ),
     Detector(

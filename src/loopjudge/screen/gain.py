@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from loopjudge.screen.arguments import changed_items, narrows
+from loopjudge.screen.arguments import changed_items, is_next_in_list, narrows
 from loopjudge.screen.feedback import SHORT
 from loopjudge.screen.figures import Figures, Trends, new_figures
 from loopjudge.screen.history import History, PastCall
@@ -85,11 +85,11 @@ class Weighing:
     def _gain_without_news(self, previous_arguments: str) -> Gain:
         """For a new call that got a familiar answer."""
         mark, call = self.mark, self.mark.call
-        items = changed_items(previous_arguments, call.text)
-        mark.listed = not call.pages and self.history.lists(items)
+        sources = [self.history.task, *self.history.sources]
+        mark.listed = not call.pages and is_next_in_list(previous_arguments, call.text, sources)
         if mark.feedback.failed:
             mark.narrows = narrows(previous_arguments, call.text)
-        elif self._is_work(items):
+        elif self._is_work(changed_items(previous_arguments, call.text)):
             return "change"
         elif len(self.result) > SHORT:
             mark.answer = self.history.answer_like(self.result, mark.answer)

@@ -119,11 +119,3 @@ class History:
         previous = self.last_arguments.get(key_of(tool), "")
         remember(self.last_arguments, key_of(tool), call.text[:ARGUMENTS_COMPARED], _MOST_TOOLS)
         return previous
-
-    def lists(self, items: list[str]) -> bool:
-        """Whether the task or a recent result names all of these few items."""
-        names = [item.rstrip("/").rpartition("/")[2] for item in items]
-        names = [name for name in names if not name.isdigit()] or names
-        if not 0 < len(names) <= 4 or max(map(len, names)) < 3:
-            return False
-        return any(all(name in text for name in names) for text in (self.task, *self.sources))

@@ -34,7 +34,8 @@ _NOISE = re.compile(
       (?<![a-z0-9])(?:
         (?:{_ID_KEY})[-_ ]?id\W{{1,4}}[\w-]{{1,80}}
       | (?:req|trace|call|msg|toolu)[-_][a-z0-9]{{6,60}}
-      | (?:{_VOLATILE_KEY})(?:_?(?:ms|s|secs?|seconds|no|count))?\W{{1,4}}\d[\d.,:/]{{0,24}}
+      | (?:{_VOLATILE_KEY})(?:_?(?:ms|s|secs?|seconds|no|count))?\W{{1,4}}
+        (?!\d{{4}}[-/]\d\d[-/]\d\d)\d[\d.,:/]{{0,24}}
       | (?:ms|secs?|seconds)["']?[:=]\ ?\d[\d.]{{0,20}}
       | \d{{4}}[-/]\d\d[-/]\d\d(?:[t\ ]\d\d:\d\d[\d:.,+z-]{{0,20}})?
       | \d\d?:\d\d(?::\d\d(?:[.,]\d{{1,9}})?)?(?:\ ?[ap]m)?

@@ -4,7 +4,7 @@ from typing import Any
 
 from loopjudge.config import Settings
 from loopjudge.judge.case import Case
-from loopjudge.judge.findings import episode_findings
+from loopjudge.judge.findings import loop_findings
 from loopjudge.judge.llm.answer import Answer
 from loopjudge.judge.llm.candidates import choose_candidates, in_question
 from loopjudge.judge.llm.checks import checked_candidate, checked_other
@@ -32,7 +32,7 @@ def build_verdict(answer: Answer, case: Case, settings: Settings, **fields: Any)
         steps=case.step_count,
         confidence=answer.confidence_percent / 100,
         reason=reason,
-        findings=episode_findings(episodes) + _focus_findings(answer, case, settings),
+        findings=loop_findings(episodes, case, settings) + _focus_findings(answer, case, settings),
         **fields,
     )
     if left_out := len(in_question(case)) - len(candidates):

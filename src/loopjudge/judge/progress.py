@@ -2,7 +2,10 @@
 
 from dataclasses import dataclass, field
 
+from loopjudge.config import Settings
 from loopjudge.safe_text import excerpt
+from loopjudge.trace import Step
+from loopjudge.verdict import Finding
 
 _MILESTONES_KEPT = 256
 
@@ -24,15 +27,22 @@ class Progress:
     high: Mark | None = None
     milestones: list[str] = field(default_factory=list)
 
-    def take(self, value: float | str | None, step: int, direction: str) -> bool:
-        """Whether this value moves it."""
-        if moved := value is not None and self._moves(value, step, direction):
+    def take(self, step: Step, number: int, settings: Settings) -> None:
+        value = step.progress
+        if value is not None and self._moves(value, number, settings.progress_direction):
             self.restart()
-        return moved
-
-    def stand_still(self) -> None:
-        if self.idle is not None:
+        elif self.idle is not None and not (step.replayed or step.tool in settings.exempt_tools):
             self.idle += 1
+
+    def stall(self, number: int, settings: Settings) -> Finding:
+        best = self.best(settings.progress_direction)
+        return Finding(
+            kind="stall",
+            confidence=1,
+            step=number,
+            evidence=f"The measure of progress has not moved for {self.idle} steps ({best}).",
+            action="Work out what keeps it from moving, or report that you are blocked.",
+        )
 
     def restart(self) -> None:
         self.idle = 0 if self.high or self.milestones else None
