@@ -6,7 +6,13 @@ from pathlib import Path
 
 from rich.rule import Rule
 
-from loopjudge.report.replay_report import REPLAY_HEADER, ReplayTotals, replay_cells, replay_report
+from loopjudge.report.replay_report import (
+    REPLAY_HEADER,
+    REPLAY_KEY,
+    ReplayTotals,
+    replay_cells,
+    replay_report,
+)
 from loopjudge.report.review_page import page_entry, write_review_page
 from loopjudge.report.run_report import fields, run_report
 from loopjudge.report.run_table import Totals, table_header, table_key, table_line
@@ -47,6 +53,8 @@ def printed_for_people(
             replay_totals.add(run.replay, run.row)
         yield run
     if as_table:
+        if with_replay:
+            show(REPLAY_KEY)
         show(table_key(extra_header))
         show()
     if many:

@@ -14,12 +14,12 @@ from loopjudge.report.wording import counted, dollars, step_list, total_cost
 from loopjudge.verdict import Row
 
 REPLAY_HEADER = f"{'warn':>4} {'refuse':>6} {'stop':>4} {'saved':>5}"
+REPLAY_KEY = Text("warn, refuse, stop: the first such step. saved: the steps after a stop.", "dim")
 
 _ACTION_STYLES = {"warn": "yellow", "refuse": "magenta", "stop": "red"}
 
 
 def replay_cells(replay: Replay | None) -> str:
-    """Under REPLAY_HEADER: the first step with each action, and the steps saved."""
     if replay is None:
         return " " * len(REPLAY_HEADER)
     first = {event.action: event.step for event in reversed(replay.events)}
