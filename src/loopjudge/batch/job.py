@@ -59,3 +59,5 @@ class Tally:
     labels: Counter[Label | None] | None = None
     """The rows of the output, once it is written."""
     first_error: str | None = None
+    warned: int = 0
+    first_warning: str | None = None

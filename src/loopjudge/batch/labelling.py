@@ -1,6 +1,6 @@
 """A labelling job from start to end.
 
-identity -> checkpoint -> screening (on workers or ray_data) -> asking or deferring -> journal -> out
+identity -> checkpoint -> screening (workers or ray_data) -> asking or deferring -> journal
 """
 
 import errno
@@ -142,6 +142,9 @@ def _publish(out: Path, journal: Journal, tally: Tally) -> None:
     for row in journal.rows():
         tally.labels[row.label] += 1
         tally.first_error = tally.first_error or (row.error and f"{row.id}: {row.error}")
+        if row.warnings:
+            tally.warned += 1
+            tally.first_warning = tally.first_warning or f"{row.id}: {row.warnings[0]}"
 
 
 @contextmanager

@@ -29,7 +29,7 @@ Where = Annotated[
     str | None, typer.Option(metavar="FILTER", help="Count only matching rows: 'reward == 0'.")
 ]
 EndingColumn = Annotated[
-    str | None, typer.Option(metavar="NAME", help="A carried column that says how runs ended.")
+    str | None, typer.Option(metavar="NAME", help="How runs ended. Default: ending, if carried.")
 ]
 
 

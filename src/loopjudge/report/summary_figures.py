@@ -79,7 +79,7 @@ def _judge_cost(runs: Sequence[Run]) -> float | None:
 
 
 def _blockers(runs: Sequence[Run]) -> list[dict[str, Any]]:
-    """Feedback that differs only in numbers and paths is one blocker. A run counts once for each."""
+    """Feedback that differs only in numbers and paths is one blocker, counted once a run."""
     alike: dict[str, list[tuple[str, Run]]] = defaultdict(list)
     for run in runs:
         for shape, text in {_shape(text): text for text in run.blockers}.items():

@@ -28,8 +28,10 @@ def result_lines(job: Job, tally: Tally) -> Iterator[str]:
             yield ", ".join(counts)
         if job.settings.model:
             yield describe_spending(tally)
+        if tally.warned:
+            yield f"{tally.warned:,} with a warning, such as {tally.first_warning}"
         if errors := tally.labels[None]:
-            yield f"{errors:,} have no verdict; the first is {tally.first_error}"
+            yield f"{errors:,} with no verdict, such as {tally.first_error}"
     if job.batch_export:
         yield f"{job.batch_export} holds {_describe(tally.unsent, 'requests')}"
 

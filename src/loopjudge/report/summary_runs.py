@@ -67,10 +67,9 @@ def group_by(
 
 def _run(row: Row, ending_column: str | None) -> Run:
     columns = {name: getattr(row, name) for name in _OWN_COLUMNS} | row.columns
-    ending: str | None = row.run_ending
-    if ending_column:
-        word = _as_text(columns.get(ending_column))
-        ending = word and (ending_of(word) or "other")
+    # The harness knows of limits that the agent's own trace does not show.
+    word = _as_text(columns.get(ending_column or "ending"))
+    ending = ending_of(word) or row.run_ending or (word and "other")
     measures: dict[str, float | None] = dict.fromkeys(MEASURES)
     measures["seconds"] = row.run_seconds
     if ending:

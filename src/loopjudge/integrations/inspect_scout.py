@@ -1,0 +1,68 @@
+"""Inspect Scout: `scan([loop_scanner()], transcripts_from("logs"))`."""
+# ruff: noqa: E402
+
+from functools import cache
+from typing import Any
+
+from loopjudge.config import Settings, load_settings
+from loopjudge.errors import JudgeError, import_extra
+from loopjudge.judge.case import Judge
+from loopjudge.judge.engine import judge_trace, make_judge
+from loopjudge.readers import read_value
+from loopjudge.rowfiles.lines import row_values
+from loopjudge.verdict import Row
+
+import_extra("inspect_scout", "scout")
+
+from anyio import to_thread
+from inspect_scout import Result, Scanner, Transcript, scanner
+
+__all__ = ["loop_scanner"]
+
+_BULKY_EVENT_FIELDS = {"input", "call", "tools", "events"}
+
+
+# The events give each step its time and tokens.
+@scanner(messages="all", events=["model", "tool"])
+def loop_scanner(model: str | None = None, **settings: Any) -> Scanner[Transcript]:
+    """Judge each transcript as `loopjudge audit` would. Other keywords are settings.
+
+    A result's value says whether the run looped, its answer is the label, and its metadata is the
+    whole row. A run that gets no verdict is one of the scan's errors.
+    """
+    chosen = load_settings(model=model, **settings).model_dump_json()
+    _judge_with(chosen)  # bad settings fail now, not once for every transcript
+
+    async def scan(transcript: Transcript) -> Result:
+        row = await to_thread.run_sync(_judge_transcript, transcript, chosen)
+        if row.error:
+            raise JudgeError(row.error)
+        return Result(
+            value=row.is_loop, answer=row.label, explanation=row.reason, metadata=row_values(row)
+        )
+
+    return scan
+
+
+@cache
+def _judge_with(settings: str) -> Judge:
+    """Scout pickles a scanner for its other processes, and a judge holds locks."""
+    return make_judge(Settings.model_validate_json(settings))
+
+
+def _judge_transcript(transcript: Transcript, settings: str) -> Row:
+    sample = {
+        "id": transcript.transcript_id,
+        "epoch": 1,
+        "input": "",
+        "target": "",
+        "messages": [message.model_dump(mode="json") for message in transcript.messages],
+        "events": [
+            e.model_dump(mode="json", exclude=_BULKY_EVENT_FIELDS) for e in transcript.events
+        ],
+        "limit": {"type": transcript.limit} if transcript.limit else None,
+        "error": transcript.error,
+    }
+    [trace] = read_value(sample)
+    trace.id, trace.source = transcript.transcript_id, transcript.source_uri or ""
+    return judge_trace(trace, _judge_with(settings), Settings.model_validate_json(settings))

@@ -1,0 +1,119 @@
+import time
+
+import pytest
+from support.labelling import PRICES, job_number, lines_of, messages, write_lines, write_table
+from support.llm_server import answer, error, text
+
+
+@pytest.fixture
+def label(loopjudge, server, tmp_path, out):
+    """Labels eight runs, of which the last two are clean and need no model."""
+    table = write_table(tmp_path / "t.jsonl", 8, stuck=lambda n: n < 6)
+    return lambda *flags: loopjudge("label", table, "--out", out, *server.flags, *PRICES, *flags)
+
+
+def test_audit_and_label_share_rows_and_cache(label, loopjudge, server, tmp_path, out):
+    said = label()
+    assert (said.status, len(server.requests)) == (0, 6)
+    assert "$0.0600 spent" in said.out
+    assert [row["judge"] for row in lines_of(out)] == ["openai/scripted"] * 6 + ["rules"] * 2
+
+    audit = ["audit", tmp_path / "t.jsonl", "--json", *server.flags, *PRICES]
+    cached = loopjudge(*audit).out
+    paid = out.read_text()
+    assert label("--restart").status == 0
+    assert (out.read_text(), len(server.requests)) == (cached, 6)
+    assert loopjudge(*audit, "--no-cache").out == paid
+
+
+def test_a_finished_job_is_left_as_it_is(label, server, out):
+    label("--no-cache")
+    before = out.stat().st_mtime_ns
+    assert label("--no-cache", "--concurrency", 2, "--rate-limit", 5).status == 0
+    assert (len(server.requests), out.stat().st_mtime_ns) == (6, before)
+
+
+def test_judge_all_asks_about_clean_runs_too(label, server):
+    assert (label("--judge-all").status, len(server.requests)) == (0, 8)
+
+
+def test_only_failed_judgements_are_retried(label, server, out):
+    server.default = lambda body: (error(400) if job_number(body) in (1, 4) else answer())(body)
+    assert label("--no-cache").status == 3
+    assert [row["id"] for row in lines_of(out) if row["label"] is None] == ["run-1", "run-4"]
+    server.default = answer()
+    assert label("--no-cache").status == 0
+    assert sorted(map(job_number, server.requests[6:])) == [1, 4]
+    assert [row["id"] for row in lines_of(out) if row["label"]] == [f"run-{n}" for n in range(8)]
+
+
+def test_a_wrong_key_stops_the_job_at_once(label, server, out):
+    server.default = error(401)
+    said = label("--concurrency", 2)
+    assert (said.status, "API key" in said.err, out.exists()) == (2, True, False)
+    assert len(server.requests) <= 2
+    server.default = answer()
+    assert label().status == 0
+
+
+def test_the_cost_cap_holds_with_requests_in_flight_and_across_resumes(label, server, out):
+    server.delay = 0.05
+    for _ in range(2):
+        assert (label("--max-cost", 0.025).status, len(server.requests)) == (3, 3)
+    errors = [row["error"] for row in lines_of(out) if row["error"]]
+    assert len(errors) == 3 and "$0.025" in errors[0]
+    assert (label("--max-cost", 1).status, len(server.requests)) == (0, 6)
+
+
+def test_unusable_answers_count_against_the_cap(label, server):
+    server.default = text("{}")
+    for _ in range(2):
+        assert (label("--max-cost", 0.035).status, len(server.requests)) == (3, 4)
+
+
+def test_concurrency_is_used_and_bounded(label, server):
+    server.delay = 0.5
+    label("--concurrency", 3)
+    assert server.most_at_once == 3
+
+
+def test_the_rate_limit_counts_retries_too(label, server):
+    server.script(error(429, retry_after=0))
+    label("--rate-limit", 60_000, "--out", "warm-up.jsonl", "--no-cache")
+    server.script(error(429, retry_after=0))
+    started = time.monotonic()
+    assert label("--rate-limit", 300).status == 0
+    assert len(server.requests) == 14
+    assert time.monotonic() - started >= 6 * 0.2
+
+
+def test_copies_of_a_run_are_paid_for_once(loopjudge, server, tmp_path, out):
+    write_lines(tmp_path / "t.jsonl", [{"id": n, "messages": messages("Go.")} for n in range(5)])
+    server.delay = 0.1
+    assert loopjudge("label", "t.jsonl", "--out", out, *server.flags).status == 0
+    assert len(server.requests) == 1
+
+
+def test_an_edited_prompt_is_noticed(label, tmp_path):
+    prompt = tmp_path / "prompt.md"
+    prompt.write_text("Be strict.")
+    label("--prompt", prompt)
+    prompt.write_text("Be lenient.")
+    said = label("--prompt", prompt)
+    assert (said.status, "prompt" in said.err) == (2, True)
+
+
+def test_a_dry_run_counts_what_is_left_and_changes_nothing(label, server, tmp_path, out):
+    said = label("--dry-run")
+    assert (said.status, "6 model calls" in said.out, "$" in said.out) == (0, True, True)
+    assert (server.requests, [path.name for path in tmp_path.iterdir()]) == ([], ["t.jsonl"])
+    label("--max-cost", 0.015, "--no-cache")
+    before = out.read_text()
+    assert "4 model calls" in label("--dry-run").out
+    assert (len(server.requests), out.read_text()) == (2, before)
+
+
+def test_no_state_holds_the_endpoint(label, server, tmp_path):
+    label()
+    state = b"".join(path.read_bytes() for path in tmp_path.glob(".*.loopjudge/*"))
+    assert b"run-0" in state and server.url.encode() not in state
