@@ -23,7 +23,7 @@ def marked(name):
     )
 
 
-@pytest.mark.parametrize("name", map(marked, LABELS))
+@pytest.mark.parametrize("name", [marked(name) for name in LABELS])
 def test_case_gets_its_label(name):
     [row] = loopjudge.audit(CASES / "traces" / f"{name}.json")
     assert row.label == LABELS[name]["label"]

@@ -47,6 +47,17 @@ def test_four_laps_are_recorded_below_the_threshold_and_five_are_a_loop(lap):
     assert 4 * lap < five.detected_step <= 5 * lap
 
 
+def test_a_lap_of_fifty_steps():
+    steps = [shell(f"cat f{n}", prose(n)) for n in range(50)]
+    assert not judge(steps * 4).is_loop
+    assert judge(steps * 5).is_loop
+
+
+def test_the_feedback_is_the_line_that_names_the_cause():
+    log = "npm ERR! 401 Unauthorized - GET the package\nnpm ERR! A complete log is in the usual file"
+    assert "401" in judge([shell("npm ci", log)] * 5).episodes[0].feedback
+
+
 def test_detection_uses_no_hindsight():
     steps = [shell("ls", "a b"), *[DENIED] * 7, *(shell(f"cat {n}", prose(n)) for n in range(4))]
     whole = judge(steps)

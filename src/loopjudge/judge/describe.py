@@ -29,7 +29,7 @@ def describe(track: Track, now: Totals, settings: Settings) -> Episode:
         confidence=round(lead.ruling.confidence, 2),
         reason=f"{lead.count} times, {BY_NAME[lead.detector].says}. {lead.ruling.why}".strip(),
         below_threshold=not lead.counts,
-        outcome=excerpt(f"{lead.attempt.tool or 'Say'}: {lead.attempt.call}".removesuffix(": ")),
+        outcome=_outcome(lead),
         detectors=_detectors(track, settings),
         start_step=spans[0][0],
         end_step=last.usage.steps,
@@ -48,6 +48,11 @@ def describe(track: Track, now: Totals, settings: Settings) -> Episode:
         advice=advise(lead, track.detectors),
         **measure_usage(lead.opening, first.usage, last.usage),
     )
+
+
+def _outcome(lead: Series) -> str:
+    tool, call = lead.attempt.tool or "Say", lead.attempt.call
+    return excerpt(call if call.startswith(tool) else f"{tool}: {call}".removesuffix(": "))
 
 
 def _feedback(lead: Series) -> str:

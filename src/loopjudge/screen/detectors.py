@@ -1,6 +1,7 @@
 """The detectors. Each says which steps are attempts at the same thing, and what may come between
 two attempts without ending the series."""
 
+import functools
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -35,7 +36,7 @@ def _little_new(gap: Gap) -> bool:
     return not gap.changes and (not gap.news or stale >= max(gap.news, 2))
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class Detector:
     name: str
     says: str
@@ -48,6 +49,11 @@ class Detector:
     until_then: Label = "progressing"
     most_new: float = 1
     """The share of its steps that may have brought something new, in a loop."""
+
+    @functools.cached_property
+    def salt(self) -> int:
+        """Keeps its keys apart from those of the other detectors."""
+        return key_of(self.name)
 
 
 def _same_call(mark: Mark) -> int | None:

@@ -123,19 +123,28 @@ def _reads_as_failure(text: str, wording: Wording) -> bool:
 
 def _failure(text: str, wording: Wording, is_short: bool) -> Feedback:
     lines = [line for line in text.splitlines() if line.strip()] or [""]
-    complaints = (line for line in reversed(lines) if _is_complaint(line))
-    complaint = next(complaints, lines[-1])
-    said = wording if is_short else Wording(complaint)
-    cause: Cause = next((cause for cause, words in _CAUSES if words.occur_in(said)), "other")
+    complaint = lines[0] if len(lines) == 1 else _complaint(lines)
+    cause = _cause(wording if is_short else Wording(complaint))
     is_brief = len(lines) == 1 and len(text) <= SHORT // 2 and not _is_terminal(text)
     missed = is_brief and cause in ("other", "permanent") and vocabulary.MISS.occur_in(wording)
     return Feedback("miss" if missed else "failed", cause, complaint.strip())
 
 
-def _is_complaint(line: str) -> bool:
-    """A failing line that says more than a tally or an exit status does."""
-    wording = Wording(line)
-    return sum(word.isalpha() for word in wording.words) > 3 and _reads_as_failure(line, wording)
+def _complaint(lines: list[str]) -> str:
+    """The last failing line that says more than a tally or an exit status does. One that names a
+    known cause outranks the remarks that follow it."""
+    fallback = None
+    for line in reversed(lines):
+        wording = Wording(line)
+        if sum(map(bytes.isalpha, wording.words)) > 3 and _reads_as_failure(line, wording):
+            if _cause(wording) != "other":
+                return line
+            fallback = fallback or line
+    return fallback or lines[0]
+
+
+def _cause(wording: Wording) -> Cause:
+    return next((cause for cause, words in _CAUSES if words.occur_in(wording)), "other")
 
 
 def _found_nothing(text: str, wording: Wording, call: Call) -> bool:

@@ -104,12 +104,11 @@ class Screen:
 
     def dump(self) -> dict[str, Any]:
         novelty, tracker = self.novelty, self.state.tracker
-        names = {id(series): name for name, series in tracker.series.items()}
         parts = (self.state, novelty.history, novelty.trends)
         return {
             "parts": _parts_adapter().dump_python(parts, mode="json"),
             "seen": novelty.seen.dump(),
-            "leads": [names.get(id(track.lead)) for track in tracker.open],
+            "growing": [t.id for t in tracker.open if tracker.series.get(t.lead.key) is t.lead],
         }
 
     def restore(self, saved: dict[str, Any]) -> Self:
@@ -117,8 +116,9 @@ class Screen:
         self.novelty = Novelty(history, trends, Seen.load(saved["seen"]))
         tracker = self.state.tracker
         # A lead that is still growing must be the very object that the tracker extends.
-        for track, name in zip(tracker.open, saved["leads"], strict=True):
-            track.lead = tracker.series.get(name, track.lead)
+        for track in tracker.open:
+            if track.id in saved["growing"]:
+                track.lead = tracker.series[track.lead.key]
         return self
 
     def _start_task(self, task: str) -> None:
@@ -150,10 +150,11 @@ class Screen:
         if repeats >= FEWEST_RECORDED:
             tracker = self.state.tracker
             attempt = Attempt("", "talk", clip(chunk, _QUOTE), "", "ok", "other")
-            series = Series(CHANTING.name, attempt, [tracker.totals], tracker.recent[-2], repeats)
+            ends, opening = [tracker.totals], tracker.recent[-2]
+            series = Series(CHANTING.salt, CHANTING.name, attempt, ends, opening, repeats)
             series.grew_at = tracker.totals.usage.steps
             tracker.grow(series, self._rule)
-            tracker.series[CHANTING.name] = series
+            tracker.series[series.key] = series
 
     def _rule(self, series: Series) -> Ruling:
         return self._rule_on(series, self._settings, self.state.limits)

@@ -13,6 +13,7 @@ FEWEST_RECORDED = 3
 _FIRST_KEPT = 6
 _MOST_KEPT = 30
 _LONGEST_GAP = 24
+_LONGEST_LAP = 100
 
 
 class Ruling(NamedTuple):
@@ -28,6 +29,9 @@ class Ruling(NamedTuple):
     """A stated number of tries that the series was held against."""
 
 
+_NO_RULING = Ruling()
+
+
 class Attempt(NamedTuple):
     """The latest attempt of a series, in brief."""
 
@@ -41,6 +45,7 @@ class Attempt(NamedTuple):
 
 @dataclass(slots=True)
 class Series:
+    key: int
     detector: str
     attempt: Attempt
     ends: list[Totals]
@@ -51,7 +56,7 @@ class Series:
     grew_at: int = 0
     """The step that last added a cycle."""
     same_call: bool = True
-    ruling: Ruling = field(default_factory=Ruling)
+    ruling: Ruling = _NO_RULING
     episode_id: int | None = None
 
     def lives(self, now: Totals, *, turns_ahead: int = 0, ends_in_news: bool = False) -> bool:
@@ -61,7 +66,8 @@ class Series:
         news, changes = now.news - last.news, now.changes - last.changes
         gap = Gap(turns, news, changes, now.edits - last.edits, ends_in_news)
 
-        return gap.turns <= _LONGEST_GAP and BY_NAME[self.detector].spans(gap)
+        longest = _LONGEST_GAP if news or changes else _LONGEST_LAP
+        return turns <= longest and BY_NAME[self.detector].spans(gap)
 
     def extend(self, now: Totals) -> bool:
         """Add a cycle, unless this call was issued together with the last one."""
@@ -107,6 +113,8 @@ class Track:
     lead: Series
     latest: Totals
     """The totals when any of its series last grew."""
+    members: list[int] = field(default_factory=list)
+    """The keys of its series."""
     detectors: list[str] = field(default_factory=list)
     detected_step: int | None = None
     ending: EpisodeEnding = "ongoing"
@@ -114,7 +122,10 @@ class Track:
     """An edit not made before has come since then, even if it is much like the others."""
 
     def take(self, series: Series, now: Totals) -> None:
-        series.episode_id = self.id
+        if series.episode_id != self.id:
+            series.episode_id = self.id
+            self.members = [*(key for key in self.members if key != series.key), series.key]
+
         self.latest, self.ending, self.fresh_edit = now, "ongoing", False
         if series.detector not in self.detectors:
             self.detectors.append(series.detector)

@@ -1,6 +1,6 @@
 """Groups marked steps into series of cycles, and overlapping series into episodes."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 
 from loopjudge.screen.detectors import Detector
@@ -11,16 +11,17 @@ from loopjudge.verdict import EpisodeEnding
 
 Rule = Callable[[Series], Ruling]
 
-_MOST_SERIES = 160
-_LONGEST_CYCLE = 24
+_MOST_SERIES = 640
+_SWEEP_STEPS = 16
+_RECENT = 48
 
 
 @dataclass(slots=True)
 class Tracker:
     totals: Totals = field(default_factory=Totals)
     recent: list[Usage] = field(default_factory=lambda: [Usage()])
-    series: dict[str, Series] = field(default_factory=dict)
-    """Least recently extended first."""
+    series: dict[int, Series] = field(default_factory=dict)
+    """By key, least recently extended first."""
     open: list[Track] = field(default_factory=list)
     closed: list[Track] = field(default_factory=list)
     episode_count: int = 0
@@ -28,39 +29,37 @@ class Tracker:
     def advance(self, totals: Totals) -> None:
         self.totals = totals
         self.recent.append(totals.usage)
-        del self.recent[: -2 * _LONGEST_CYCLE]
+        del self.recent[:-_RECENT]
+        if totals.usage.steps % _SWEEP_STEPS == 0:
+            alive = [(key, series) for key, series in self.series.items() if series.lives(totals)]
+            self.series = dict(alive[-_MOST_SERIES:])
 
     def count(
-        self, mark: Mark, attempt: Attempt, detectors: Iterable[Detector], rule: Rule
+        self, mark: Mark, attempt: Attempt, detectors: Sequence[Detector], rule: Rule
     ) -> None:
         """Add the step to each series that it continues, and start the others afresh."""
-        now = self.totals
+        now, before, is_news = self.totals, self.recent[-2], mark.gain == "information"
         for detector in detectors:
             key = detector.key(mark)
             if key is None:
                 continue
-            name = f"{detector.name} {key}"
-            series = self.series.pop(name, None)
-            if series is None or not series.lives(now, ends_in_news=mark.gain == "information"):
-                series = Series(detector.name, attempt, [now], self._usage_before(now, 1))
-            elif series.extend(now):
+            key ^= detector.salt
+            series = self.series.pop(key, None)
+            if series is None or not series.lives(now, ends_in_news=is_news):
+                self.series[key] = Series(key, detector.name, attempt, [now], before)
+                continue
+            self.series[key] = series
+            if series.extend(now):
                 if series.count == 2:
-                    # The first cycle is taken to be as long as the second.
-                    length = now.usage.steps - series.ends[0].usage.steps
-                    series.opening = self._usage_before(series.ends[0], length)
+                    series.opening = self._opening(series)
                 series.same_call &= attempt.call == series.attempt.call
                 series.attempt = attempt
                 self.grow(series, rule)
-            self.series[name] = series
-        while len(self.series) > _MOST_SERIES:
-            del self.series[next(iter(self.series))]
 
     def grow(self, series: Series, rule: Rule) -> None:
         """Rule on a series that has gained a cycle, and give it to its episode."""
-        if series.count < FEWEST_RECORDED - 1:
-            return
         ruling = rule(series)
-        if not series.is_loop or (series.count >= ruling.threshold and _keeps(series, ruling)):
+        if not series.is_loop or _is_still_a_loop(series, ruling):
             series.ruling = ruling
         if series.count >= FEWEST_RECORDED or series.counts:
             self._track_for(series).take(series, self.totals)
@@ -68,11 +67,9 @@ class Tracker:
     def close_ended(self) -> None:
         """Close each episode whose loop was broken, or of which no series can go on."""
         for track in list(self.open):
-            members = (s for s in self.series.values() if s.episode_id == track.id)
-            alive = [series for series in members if series.lives(self.totals, turns_ahead=1)]
-            if track.lead.is_loop and not track.is_current(self.totals):
-                alive = [series for series in alive if series.is_loop]
-            if not alive:
+            broken = track.lead.is_loop and not track.is_current(self.totals)
+            candidates = (s for s in self._members(track) if s.is_loop or not broken)
+            if not any(series.lives(self.totals, turns_ahead=1) for series in candidates):
                 self._close(track, "moved_on")
 
     def close_all(self, ending: EpisodeEnding) -> None:
@@ -80,12 +77,19 @@ class Tracker:
             self._close(track, ending)
         self.series.clear()
 
+    def _members(self, track: Track) -> list[Series]:
+        found = (self.series.get(key) for key in track.members)
+        members = [series for series in found if series and series.episode_id == track.id]
+        track.members = [series.key for series in members]
+        return members
+
     def _close(self, track: Track, ending: EpisodeEnding) -> None:
         self.open.remove(track)
         self.closed.append(track)
         if track.ending == "ongoing":
             track.ending = ending
-        self.series = {name: s for name, s in self.series.items() if s.episode_id != track.id}
+        for series in self._members(track):
+            del self.series[series.key]
 
     def _track_for(self, series: Series) -> Track:
         began = series.ends[0].usage.steps
@@ -99,11 +103,15 @@ class Tracker:
         self.open.append(Track(self.episode_count, series, self.totals))
         return self.open[-1]
 
-    def _usage_before(self, end: Totals, length: int) -> Usage:
-        first = self.recent[0].steps
-        return self.recent[max(end.usage.steps - min(length, _LONGEST_CYCLE) - first, 0)]
+    def _opening(self, series: Series) -> Usage:
+        """The first cycle is taken to be as long as the second, as far back as is remembered."""
+        first, second = (totals.usage.steps for totals in series.ends)
+        earliest = self.recent[0].steps
+        if earliest >= first:
+            return series.opening
+        return self.recent[max(first - (second - first) - earliest, 0)]
 
 
-def _keeps(series: Series, ruling: Ruling) -> bool:
-    """A series that has been a loop stays one."""
-    return ruling.label in (series.ruling.label, "doom_loop")
+def _is_still_a_loop(series: Series, ruling: Ruling) -> bool:
+    """A series that has been a loop keeps its ruling unless the new one is as grave."""
+    return series.count >= ruling.threshold and ruling.label in (series.ruling.label, "doom_loop")
