@@ -45,6 +45,8 @@ SIX = ("doom_loop", "benign_retry", "suspected_loop", "benign_polling", "progres
         sheet("id,judge_label,human_label", *(f"doom_loop,{label}" for label in YES_NO)),
         sheet("id,ana,steps", *(f"{label},{n % 2}" for n, label in enumerate(YES_NO))),
         sheet("id,reviewer", *YES_NO),
+        sheet("id,urgent,Loop? (yes/no)", *(f"no,{label}" for label in YES_NO)),
+        sheet("id,urgent,correct_label", *(f"no,{label}" for label in SIX)),
         "id,run,label\n" + "".join(f"{n + 1},r{n},{label}\n" for n, label in enumerate(SIX)),
         [{"id": f"r{n}", "looping": label == "yes"} for n, label in enumerate(YES_NO)],
         [{"id": f"r{n}", "labels": {"ana": label, "bo": label}} for n, label in enumerate(SIX)],
@@ -177,6 +179,12 @@ def test_nothing_is_dropped_in_silence(command):
     text = command("compare", "v.jsonl", "l.csv").text
     for expected in ("r5", "'-1'", "'odd'", "r1", "r3", "data row 7", "gone", "r8", "once: 1"):
         assert expected in text
+    assert "Not scored: 7 of the 9 runs" in text
+
+
+def test_an_annotator_with_other_words_is_not_passed_over(command, verdicts):
+    result = report(command, verdicts, write("l.csv", sheet("id,rater1,rater2", "yes,ja", "no,")))
+    assert left_out(result)["unknown_label"] == ["r0"]
 
 
 VOTES = {

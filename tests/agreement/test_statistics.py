@@ -71,6 +71,19 @@ def test_intervals_match_scipy_and_repeat(command, files):
     assert report(command, *files) == result
 
 
+def test_a_few_runs_all_right_or_all_wrong_claim_no_certainty(command):
+    def exact(hits, trials):
+        return pytest.approx(list(stats.binomtest(hits, trials).proportion_ci()))
+
+    labels = write("l.jsonl", rows(["yes"] * 5 + ["no"] * 15))
+    right = report(command, labels, labels)["loop"]["intervals"]
+    assert (right["recall"], right["accuracy"]) == (exact(5, 5), exact(20, 20))
+    assert right["f1"] == pytest.approx([0.647, 1], abs=0.001)
+    assert right["kappa"] == pytest.approx([0.551, 1], abs=0.001)
+    wrong = report(command, write("v.jsonl", rows(["no"] * 17 + ["yes"] * 3)), labels)["loop"]
+    assert wrong["intervals"]["precision"] == exact(0, 3)
+
+
 def test_no_interval_where_the_statistic_is_undefined():
     assert interval(np.mean, []) is None
     assert interval(np.mean, [1]) is None

@@ -28,11 +28,10 @@ def krippendorff_alpha(runs: Iterable[Sequence[Hashable]]) -> Alpha | None:
     found = Counter(tuple(labels.count(each) for each in classes) for labels in shared)
     tallies = np.array(sorted(found))
     runs_with = np.array([found[tally] for tally in sorted(found)])
-    return Alpha(
-        n=len(shared),
-        alpha=defined(_alpha(tallies, runs_with)),
-        interval=percentiles(_alpha(tallies, resample_counts(runs_with))),
-    )
+    interval = percentiles(_alpha(tallies, resample_counts(runs_with)))
+    if interval and interval[0] == interval[1]:
+        interval = None  # with no disagreement to resample, the spread is unknown
+    return Alpha(len(shared), defined(_alpha(tallies, runs_with)), interval)
 
 
 def _alpha(tallies: Array, runs_with: Array) -> Array:

@@ -26,6 +26,8 @@ def cautions(files: Sequence[Verdicts], labels: Labels, pairs: Sequence[Pair]) -
             f"{_CHOSEN.get(way, f'as {quoted([way])}')}. The figures are biased, and do not "
             "describe your runs as a whole."
         )
+    if (listed := len(labels.ids)) > total:
+        yield f"Not scored: {listed - total} of the {listed} runs in the labels; see 'Left out'."
     votes = [pair.labelled.votes for pair in pairs]
     if seen := sum(any(vote.saw_verdict for vote in each) for each in votes):
         yield (
@@ -36,7 +38,7 @@ def cautions(files: Sequence[Verdicts], labels: Labels, pairs: Sequence[Pair]) -
     if min(loops, total - loops) < _FEW:
         yield (
             f"Of the scored runs, {loops} are labelled loop and {total - loops} not. With fewer "
-            f"than {_FEW} of either, the figures are rough and the intervals too narrow."
+            f"than {_FEW} of either, the figures are rough."
         )
     for file in files:
         if fell_back := sum(bool(row.fallback) for row in file.rows):

@@ -1,12 +1,13 @@
 """Finding a sheet's id and label columns, or saying why that takes a flag."""
 
+import re
 from collections.abc import Collection
 from itertools import combinations
 
 from loopjudge.agreement.annotators import krippendorff_alpha
 from loopjudge.agreement.ids import KnownIds
 from loopjudge.agreement.table import Table, name_key, name_words, quoted
-from loopjudge.agreement.vocabulary import Vocabulary, without_decimals
+from loopjudge.agreement.vocabulary import NO, STANDARD, YES, Vocabulary, without_decimals
 from loopjudge.errors import InputError
 
 
@@ -23,14 +24,19 @@ _LABEL_WORDS = _words(
 _QUALIFIERS = _words(
     "is in a has the agent run my doom final true ground majority expected old new original revised"
 )
-# Columns that can hold yes and no, or even the six labels, but are not somebody's label.
+# Columns that may hold the six labels, but not as a person's answer.
+_NEVER_WORDS = _words(
+    "judge predicted prediction pred model llm rules loopjudge "
+    "note notes comment comments why reason"
+)
+# Columns whose yes and no answer another question, or the opposite one.
 _OTHER_WORDS = _words(
     "sure unsure certain confident confidence reviewed checked done verified confirmed flagged "
     "success successful resolved solved passed failed correct reward error finished completed "
-    "step steps cycle cycles count trial epoch note notes comment comments why reason saw "
-    "judge predicted prediction pred model llm rules loopjudge cached shot "
+    "step steps cycle cycles count trial epoch saw cached shot "
     "not no non progress progressing benign ok healthy"
 )
+_ANSWER_HINT = re.compile(r"yes[\W_]{0,3}(or[\W_])?no|or[\W_]not", re.IGNORECASE)
 # Columns that agree less than this are taken for answers to different questions.
 _SAME_QUESTION_ALPHA = 0.2
 
@@ -68,7 +74,12 @@ def find_label_columns(
 ) -> list[str]:
     """Several columns are several annotators, unless only `one` makes sense."""
     free = [name for name in table.columns if name not in taken]
-    eligible = [name for name in free if not _OTHER_WORDS & set(name_words(name))]
+    eligible = [
+        name
+        for name in free
+        if not _NEVER_WORDS & _meaning(name)
+        and (not _OTHER_WORDS & _meaning(name) or _is_six_way(table, name, vocabulary))
+    ]
     readable = [name for name in eligible if holds_labels(table, name, vocabulary)]
     six_way = [name for name in readable if _is_six_way(table, name, vocabulary)]
     if six_way and not any(map(_names_label, six_way)):
@@ -90,7 +101,9 @@ def find_label_columns(
             f"{table.path}: the labels could be in {quoted(found)}; choose with --label-column, "
             "and repeat it if they are several annotators"
         )
-    return found
+    # Beside `rater 1`, a `rater 2` in other words is reported as unknown, not passed over.
+    stems = {_stem(name) for name in found if _names_label(name) and not one}
+    return [name for name in eligible if name in found or _stem(name) in stems]
 
 
 def holds_labels(table: Table, name: str, vocabulary: Vocabulary) -> bool:
@@ -101,7 +114,9 @@ def holds_labels(table: Table, name: str, vocabulary: Vocabulary) -> bool:
 
 
 def _is_six_way(table: Table, name: str, vocabulary: Vocabulary) -> bool:
-    return any(answer and answer.label for answer in map(vocabulary.read, table.filled(name)))
+    # Mapping yes to doom_loop must not promote every yes/no column.
+    cells = (cell for cell in set(table.filled(name)) if STANDARD.read(cell) not in (YES, NO))
+    return any(answer and answer.label for answer in map(vocabulary.read, cells))
 
 
 def _are_annotators(table: Table, names: list[str], vocabulary: Vocabulary) -> bool:
@@ -125,14 +140,19 @@ def _stem(name: str) -> tuple[str, ...]:
     return tuple(word for word in name_words(name) if len(word) > 1 and not word.isdigit())
 
 
+def _meaning(name: str) -> set[str]:
+    """The words of a name such as `Loop? (yes/no)`, without the hint."""
+    return set(name_words(_ANSWER_HINT.sub(" ", name)))
+
+
 def _names_id(name: str) -> bool:
     words = name_words(name)
     return bool(words) and (words[-1] == "id" or set(words) <= _ID_WORDS)
 
 
 def _names_label(name: str) -> bool:
-    return bool(_LABEL_WORDS & set(name_words(name)))
+    return bool(_LABEL_WORDS & _meaning(name))
 
 
 def _is_the_label(name: str) -> bool:
-    return _names_label(name) and set(name_words(name)) <= _LABEL_WORDS | _QUALIFIERS
+    return _names_label(name) and _meaning(name) <= _LABEL_WORDS | _QUALIFIERS

@@ -66,7 +66,7 @@ def score_loops(pairs: Iterable[tuple[bool, bool]]) -> LoopScore:
     matrix = confusion(pairs, LOOP_FIRST)
     draws = resample_counts(matrix)
     (tp, fn), (fp, tn) = matrix.tolist()
-    figures = _estimates(loop_figures(matrix), loop_figures(draws))
+    figures = _estimates(loop_figures(matrix), loop_figures(draws), matrix, 0)
     return LoopScore(n=int(matrix.sum()), tp=tp, fn=fn, fp=fp, tn=tn, **figures)
 
 
@@ -79,7 +79,7 @@ def score_six_ways(pairs: Iterable[tuple[Label, Label]]) -> SixWayScore:
             label: LabelScore(
                 labelled=int(matrix[index].sum()),
                 judged=int(matrix[:, index].sum()),
-                **_estimates(_one_class(matrix, index), _one_class(draws, index)),
+                **_estimates(_one_class(matrix, index), _one_class(draws, index), matrix, index),
             )
             for index, label in enumerate(LABELS)
         },
@@ -87,7 +87,7 @@ def score_six_ways(pairs: Iterable[tuple[Label, Label]]) -> SixWayScore:
             label: dict(zip(LABELS, row, strict=True))
             for label, row in zip(LABELS, matrix.tolist(), strict=True)
         },
-        **_estimates(_all_classes(matrix), _all_classes(draws)),
+        **_estimates(_all_classes(matrix), _all_classes(draws), matrix, 0),
     )
 
 
@@ -133,6 +133,28 @@ def _all_classes(matrix: Array) -> dict[str, Array]:
     }
 
 
-def _estimates(figures: dict[str, Array], resampled: dict[str, Array]) -> dict[str, Any]:
+def _estimates(
+    figures: dict[str, Array], resampled: dict[str, Array], matrix: Array, index: int
+) -> dict[str, Any]:
     values = {name: defined(figure) for name, figure in figures.items()}
-    return values | {"intervals": {name: percentiles(resampled[name]) for name in figures}}
+    intervals = {name: percentiles(resampled[name]) for name in figures}
+    for name, found in intervals.items():
+        if found == (1, 1) or (found == (0, 0) and name != "kappa"):
+            intervals[name] = _exact_interval(name, found == (1, 1), matrix, index)
+    return values | {"intervals": intervals}
+
+
+def _exact_interval(figure: str, all_right: bool, matrix: Array, index: int) -> Interval:
+    """Resampling two hits out of two never yields a miss, and would claim certainty. There the
+    Clopper-Pearson bound takes over, on the share that the figure is a function of."""
+    total, labelled, judged = matrix.sum(), matrix[index].sum(), matrix[:, index].sum()
+    either = labelled + judged - matrix[index, index]
+    trials = {"precision": judged, "recall": labelled, "f1": either}.get(figure, total)
+    share = float(0.025 ** (1 / trials))
+    bound = share if all_right else 1 - share
+    if figure == "f1":
+        bound = 2 * bound / (1 + bound)
+    elif figure == "kappa":
+        by_chance = float(matrix.sum(0) @ matrix.sum(1) / total**2)
+        bound = max((bound - by_chance) / (1 - by_chance), -1.0)
+    return (bound, 1.0) if all_right else (0.0, bound)

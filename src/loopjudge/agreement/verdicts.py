@@ -39,6 +39,7 @@ def holds_own_rows(path: Path) -> bool:
 
 
 def read_verdicts(path: Path, vocabulary: Vocabulary = STANDARD) -> Verdicts:
+    found: list[tuple[Row, str]]
     if holds_own_rows(path):
         found = [(row, row.label or "") for row in read_rows(path)]
     else:

@@ -1,5 +1,6 @@
 """The comparison in a terminal: the answer first, then what stands behind it."""
 
+import sys
 from collections.abc import Iterable, Iterator, Sequence
 
 from rich.console import RenderableType
@@ -28,7 +29,7 @@ def show_comparison(comparison: Comparison) -> None:
 
 def _parts(comparison: Comparison) -> Iterator[RenderableType]:
     for judge in comparison.judges:
-        yield plain(f"{words.title(judge)} {words.headline(judge)}", "bold")
+        yield _headline(judge)
         yield plain(words.tally(judge.loop))
     if comparison.cautions:
         yield ""
@@ -51,10 +52,17 @@ def _parts(comparison: Comparison) -> Iterator[RenderableType]:
             for why, items in left_out.items()
         ]
         yield _indent(_notes(rows, "yellow"))
-    if comparison.gates:
+    # On a screen, the first lines have scrolled away by now.
+    recap = list(map(_headline, comparison.judges)) if sys.stdout.isatty() else []
+    if recap or comparison.gates:
         yield ""
+    yield from recap
     for gate in comparison.gates:
         yield plain(words.gate_text(gate), "green" if gate.passed else "bold red")
+
+
+def _headline(judge: JudgeScore) -> Text:
+    return plain(f"{words.title(judge)}: {words.headline(judge.loop)}", "bold")
 
 
 def _side_by_side(comparison: Comparison) -> Iterator[Table]:
@@ -72,7 +80,7 @@ def _side_by_side(comparison: Comparison) -> Iterator[Table]:
 
 
 def _details(judge: JudgeScore, comparison: Comparison) -> Iterator[RenderableType]:
-    of_judge = f": {judge.name}" if len(comparison.judges) > 1 else ""
+    of_judge = f" of {judge.name}" if len(comparison.judges) > 1 else ""
     yield _heading(f"Confusion matrix{of_judge}")
     yield _indent(_loop_matrix(judge.loop))
     if judge.six_way:
@@ -85,7 +93,7 @@ def _details(judge: JudgeScore, comparison: Comparison) -> Iterator[RenderableTy
     yield ""
     yield _indent(_notes([(name, text) for name, text in notes if text]))
     if judge.disagreements:
-        yield _heading(f"Disagreements{of_judge}, most confident first")
+        yield _heading(f"Disagreements{of_judge} ({words.disagreement_counts(judge)})")
         rows = [
             [
                 "" if pair.row.confidence is None else words.number(pair.row.confidence),

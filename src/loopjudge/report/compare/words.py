@@ -56,19 +56,22 @@ def title(judge: JudgeScore) -> str:
     return f"{judge.name} ({judge.judge})" if judge.judge else judge.name
 
 
-def headline(judge: JudgeScore) -> str:
-    loop = judge.loop
-    return (
-        f"agrees with the labels on {loop.tp + loop.tn:,} of {counted(loop.n, 'run')}: "
-        f"F1 {number(loop.f1)}, kappa {number(loop.kappa)}"
-    )
+def headline(loop: LoopScore) -> str:
+    return f"F1 {number(loop.f1)}, kappa {number(loop.kappa)}"
 
 
 def tally(loop: LoopScore) -> str:
     return (
-        f"It caught {loop.tp:,} of {counted(loop.tp + loop.fn, 'loop')}, with "
-        f"{counted(loop.fp, 'false alarm')} in {counted(loop.fp + loop.tn, 'other run')}."
+        f"Agrees on {loop.tp + loop.tn:,} of {counted(loop.n, 'run')}: caught {loop.tp:,} of "
+        f"{counted(loop.tp + loop.fn, 'loop')}, with {counted(loop.fp, 'false alarm')}."
     )
+
+
+def disagreement_counts(judge: JudgeScore) -> str:
+    on_loop = judge.loop.fp + judge.loop.fn
+    on_label = len(judge.disagreements) - on_loop
+    counts = f"{on_loop:,} on loop or not, {on_label:,} on the kind" if on_label else f"{on_loop:,}"
+    return f"{counts}; most confident first" if judge.disagreements else "none"
 
 
 def columns(comparison: Comparison) -> list[tuple[str, LoopScore]]:
@@ -110,8 +113,8 @@ def difference_text(difference: Difference) -> str:
         finding = "better" if difference.better > difference.worse else "worse"
     p = "< 0.001" if difference.p_value < 0.001 else f"= {difference.p_value:.3f}"
     return (
-        f"{difference.judge} against {difference.against}: {finding} (it puts "
-        f"{counted(difference.better, 'run')} right and {difference.worse:,} wrong; McNemar p {p})."
+        f"{difference.judge} against {difference.against}: {finding} (it fixes "
+        f"{counted(difference.better, 'run')} and breaks {difference.worse:,}; McNemar p {p})."
         f" Change in F1 {figure(difference, 'f1')}, in kappa {figure(difference, 'kappa')}."
     )
 
@@ -166,7 +169,7 @@ def sheet_text(sheet: Layout) -> str:
 
 def mistake(pair: Pair) -> str:
     if pair.agrees_on_loop:
-        return "other label"
+        return "other kind"
     return "false alarm" if pair.verdict.is_loop else "missed loop"
 
 
