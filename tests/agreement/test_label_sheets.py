@@ -234,6 +234,7 @@ def test_several_annotators_vote(command, verdicts, layout):
     assert counts(result) == (1, 1, 0, 2)
     assert left_out(result) == {"tie": ["r1"], "six_way_tie": ["r0"]}
     assert result["judges"][0]["six_way"]["n"] == 3
+    assert any("annotators tied" in text for text in result["cautions"])
     assert (len(result["annotators"]["names"]), result["annotators"]["loop"]["n"]) == (3, 4)
 
 

@@ -28,6 +28,8 @@ def cautions(files: Sequence[Verdicts], labels: Labels, pairs: Sequence[Pair]) -
         )
     if (listed := len(labels.ids)) > total:
         yield f"Not scored: {listed - total} of the {listed} runs in the labels; see 'Left out'."
+    if any(item.why == "tie" for item in labels.left_out):
+        yield "The runs on which annotators tied are the hard ones, so the figures are flattering."
     votes = [pair.labelled.votes for pair in pairs]
     if seen := sum(any(vote.saw_verdict for vote in each) for each in votes):
         yield (
