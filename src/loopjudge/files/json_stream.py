@@ -8,7 +8,7 @@ from typing import Any
 
 from loopjudge.errors import InputError
 from loopjudge.files.json_text import DECODER, parse_json
-from loopjudge.files.limits import MAX_JSON_VALUES, LimitError, check_json_size, too_deep
+from loopjudge.files.limits import MAX_JSON_VALUES, IdleRows, LimitError, check_json_size, too_deep
 from loopjudge.files.record import Record
 from loopjudge.files.window import TextWindow
 
@@ -105,10 +105,12 @@ def _large_document(window: TextWindow, is_row: Callable[[Any], bool]) -> Iterat
 
 
 def _lines(window: TextWindow) -> Iterator[Record]:
+    comments = IdleRows()
     while window.skip_space():
         place = f"line {window.line}"
         text = window.take_line()
-        if text.startswith(("#", "//")):
+        comments.count(is_comment := text.startswith(("#", "//")))
+        if is_comment:
             continue
         try:
             yield Record(parse_json(text.rstrip().removesuffix(",")), place, text)

@@ -8,6 +8,7 @@ MAX_RUN_SIZE = 256 * 2**20
 MAX_JSON_VALUES = 5_000_000
 MAX_RECORDS = 500_000
 MAX_NESTING = 100
+MAX_IDLE_ROWS = 100_000
 
 # The closing quote is optional, so an unfinished string is scanned once, not once a quote.
 _STRING = re.compile(r'"(?:[^"\\]++|\\.)*+"?', re.DOTALL)
@@ -27,6 +28,18 @@ def too_deep() -> LimitError:
 
 def too_many_records() -> LimitError:
     return LimitError(f"too large: the limit is {MAX_RECORDS:,} steps or records a run")
+
+
+class IdleRows:
+    """Ends a file that goes on and on with blank, repeated or broken rows."""
+
+    def __init__(self) -> None:
+        self._running = 0
+
+    def count(self, idle: bool) -> None:
+        self._running = self._running + 1 if idle else 0
+        if self._running > MAX_IDLE_ROWS:
+            raise LimitError(f"too large: the limit is {MAX_IDLE_ROWS:,} rows running with no data")
 
 
 def _marks(text: str) -> int:

@@ -11,6 +11,7 @@ from loopjudge.errors import InputError
 from loopjudge.files.archives import is_workbook, open_zip, workbook_rows
 from loopjudge.files.delimited import delimited_rows
 from loopjudge.files.json_stream import ROW_KEYS, json_records
+from loopjudge.files.limits import IdleRows
 from loopjudge.files.parquet import parquet_rows
 from loopjudge.files.record import Record
 from loopjudge.files.streams import BLOCK, CUT_SHORT, Stream, naming, open_bytes, seekable, was_cut
@@ -90,11 +91,13 @@ def _under_header(rows: Iterator[list[str]]) -> Iterator[Record]:
     names = [name.strip() for name in head[start][1]]
     if twice := [name for name, count in Counter(names).items() if name and count > 1]:
         raise InputError(f"row {head[start][0]}: two columns are named '{twice[0][:80]}'")
+    headers = IdleRows()
     for number, row in chain(head[start + 1 :], numbered):
+        headers.count(is_header := [cell.strip() for cell in row] == names)
         if _filled(row[len(names) :]):
             fault = f"row {number}: {len(row)} cells under a header of {len(names)}"
             yield Record(None, f"row {number}", fault=f"{fault}; is a quote missing?")
-        elif [cell.strip() for cell in row] != names:  # joined files repeat the header
+        elif not is_header:  # joined files repeat the header
             cells = zip(names, chain(row, [""] * len(names)), strict=False)
             yield Record({name: cell for name, cell in cells if name}, f"row {number}")
 

@@ -49,6 +49,9 @@ class RunBuilder:
         if len(self.warnings) < 10 and warning not in self.warnings:
             self.warnings.append(warning)
 
+    def leave_out(self, speaker: Any) -> None:
+        self.warn(f"messages from an unknown speaker, '{excerpt(str(speaker), 40)}', were left out")
+
     def hear(self, text: str | None, kind: MessageKind = "user") -> None:
         """What the user says before the first step is the task."""
         if not text and kind != "summary":

@@ -88,7 +88,7 @@ def has_trace_column(row: Any, column: str | None) -> bool:
 
 
 def is_broken_run(row: Any, column: str | None) -> bool:
-    """Whether a row with no readable trace was meant to have one. A label sheet's `steps` is not."""
+    """Whether a row was meant to hold a trace. A label sheet with a count of `steps` was not."""
     if (name := trace_column(row, column)) is None:
         return False
     held = cell(row, name)

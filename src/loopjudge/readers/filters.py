@@ -2,13 +2,15 @@
 
 import operator
 import re
+import unicodedata
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, NoReturn
 
-from loopjudge.errors import UsageError
+from loopjudge.errors import InputError, UsageError
 from loopjudge.files.json_text import dump_json
 from loopjudge.readers.values import number
+from loopjudge.safe_text import excerpt
 
 Lookup = Callable[[str], Any]
 _Test = Callable[[Lookup], bool]
@@ -18,7 +20,7 @@ _TOKEN = re.compile(
 )
 _ORDERS = {"<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge}
 _TRUTHS = {"true": 1.0, "yes": 1.0, "false": 0.0, "no": 0.0}
-_NULLS = ("", "null", "none", "nan")
+_NULLS = ("", "null", "none", "nan", "na", "n/a", "#n/a", "<na>")
 _DECIMAL_COMMA = re.compile(r"-?(?:0,\d+|\d+,(?:\d\d?|\d{4,}))")
 _MAX_TOKENS = 2000
 _MAX_BRACKETS = 50
@@ -30,17 +32,23 @@ def comparable(value: Any) -> float | int | str | None:
         return value
     if value is None or isinstance(value, float):
         return number(value)
-    text = (value if isinstance(value, str) else dump_json(value).strip('"')).strip().casefold()
+    text = value if isinstance(value, str) else dump_json(value).strip('"')
+    text = unicodedata.normalize("NFKC", text).replace("−", "-").strip().casefold()
     if text.isdecimal() and len(text) < 100:
         return int(text)
     found = number(text.replace(",", ".") if _DECIMAL_COMMA.fullmatch(text) else text)
     return None if text in _NULLS else _TRUTHS.get(text, text if found is None else found)
 
 
-def _ordered(sign: str, cell: Any, wanted: Any) -> bool:
-    if cell is None or wanted is None or isinstance(cell, str) != isinstance(wanted, str):
+def _ordered(column: str, value: Any, sign: str, bound: Any) -> bool:
+    cell = comparable(value)
+    if cell is None or bound is None:
         return False
-    return bool(_ORDERS[sign](cell, wanted))
+    if isinstance(cell, str) != isinstance(bound, str):
+        raise InputError(
+            f"the filter cannot tell whether {column} '{excerpt(str(value), 40)}' {sign} {bound}"
+        )
+    return bool(_ORDERS[sign](cell, bound))
 
 
 @dataclass(frozen=True)
@@ -113,7 +121,7 @@ class _Parser:
         self.columns.append(column)
         if sign := self.accept(*_ORDERS):
             bound = comparable(self.word("a value"))
-            return lambda row: _ordered(sign, comparable(row(column)), bound)
+            return lambda row: _ordered(column, row(column), sign, bound)
         if sign := self.accept("==", "=", "!=", "<>"):
             values, wanted = [comparable(self.word("a value"))], sign in ("==", "=")
         elif sign := self.accept("in", "not"):

@@ -7,7 +7,7 @@ from typing import Any
 
 from loopjudge.errors import InputError
 from loopjudge.files.json_text import dump_json
-from loopjudge.files.limits import LimitError, RunBudget
+from loopjudge.files.limits import IdleRows, LimitError, RunBudget
 from loopjudge.files.record import Record
 from loopjudge.files.tables import wrapped_rows
 from loopjudge.readers.columns import find_trace, has_trace_column, is_broken_run, why_no_trace
@@ -47,8 +47,11 @@ def table_rows(records: Iterator[Record], column: str | None) -> Iterator[Row]:
     except InputError:  # the first row is sound, whatever follows it
         yield _table_row(head[0], column, "1")
         raise
+    broken = IdleRows()
     for number, record in enumerate(chain(head, records), 1):
-        yield _table_row(record, column, str(number) if len(head) > 1 else "")
+        row = _table_row(record, column, str(number) if len(head) > 1 else "")
+        broken.count(row.reading is None)
+        yield row
 
 
 def _table_row(record: Record, column: str | None, key: str) -> Row:

@@ -44,7 +44,8 @@ def _traces_of(row: Row) -> list[Trace]:
         raise InputError(row.fault)
     traces = list(row.reading())
     if not any(trace.steps for trace in traces):
-        raise InputError("; ".join([*row.warnings, _NO_STEPS]))
+        warnings = chain(row.warnings, *(trace.warnings for trace in traces[:1]))
+        raise InputError("; ".join([_NO_STEPS, *warnings]))
     return traces
 
 
@@ -67,9 +68,9 @@ def _runs_of(row: Row, source: Source, selection: Selection) -> Iterator[Run]:
     place = encodable(f"{source.path}{suffix}")
     own_id = selection.own_id(row.columns) if row.has_id or selection.options.id_columns else ""
     row_id = own_id or encodable(source.name + suffix)
-    if selection.rules_out(row.columns, row_id):
-        return
     try:
+        if selection.rules_out(row.columns, row_id):
+            return
         traces = _traces_of(row)
         for number, trace in enumerate(traces, 1):
             part = f"#{number}" if len(traces) > 1 else ""

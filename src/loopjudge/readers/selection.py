@@ -1,5 +1,6 @@
 """Which rows of an eval table to read, what to call them, and which columns to keep."""
 
+import unicodedata
 from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
@@ -35,6 +36,11 @@ def _key(row: Any, columns: tuple[str, ...]) -> str:
     return encodable(ID_SEPARATOR.join(parts)) if all(parts) else ""
 
 
+def _composed(key: str) -> str:
+    """macOS spells the accents in file names as separate characters."""
+    return unicodedata.normalize("NFC", key)
+
+
 @dataclass(frozen=True)
 class _Outcomes:
     key_columns: tuple[str, ...]
@@ -55,7 +61,7 @@ def _load_outcomes(path: Path, id_columns: tuple[str, ...], _version: object) ->
     )
     rows: dict[str, Json] = {}
     for record in records:
-        if (key := _key(record, key_columns)) and rows.setdefault(key, record) != record:
+        if (key := _composed(_key(record, key_columns))) and rows.setdefault(key, record) != record:
             raise InputError(
                 f"{path}: two rows have {ID_SEPARATOR.join(key_columns)} '{key}'; "
                 "name the columns that tell them apart with --id-column"
@@ -84,7 +90,7 @@ class Selection:
         """The run's row in the outcomes file. Empty when there is no such file."""
         if self._outcomes is None:
             return {}
-        keys = (_key(row, self._outcomes.key_columns), *ids)
+        keys = map(_composed, (_key(row, self._outcomes.key_columns), *ids))
         return next((self._outcomes.rows[key] for key in keys if key in self._outcomes.rows), None)
 
     def has(self, row: Any, column: str) -> bool:
@@ -104,7 +110,10 @@ class Selection:
         outcome = self.outcome(row, run_id)
         if outcome is None or not (row or outcome):
             return False
-        return not self.matches(row, outcome)
+        try:
+            return not self.matches(row, outcome)
+        except InputError:
+            return False  # the same fault is reported once the run has been read
 
     def carried(self, row: Any, outcome: Json) -> Json:
         return {name: plain(_value(name, outcome, row)) for name in self.options.carry}

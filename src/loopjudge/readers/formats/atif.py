@@ -75,9 +75,12 @@ def _read_one(document: Json) -> Trace:
         if source == "user" and not run.has_task:
             run.hear(between(text, "\nTask Description:\n", "\nCurrent terminal state:") or text)
         elif step.get("is_copied_context"):  # it was counted in the file that this one continues
-            run.hear(text if source == "user" else "", "summary" if source == "user" else "user")
+            if source == "user":
+                run.hear(text, "summary")
         elif source == "agent":
             _add_turn(run, step)
+        elif source not in ("user", "system"):
+            run.leave_out(source)
         elif dig(step, "extra", "context_management"):
             run.hear(text, "summary")
         elif source == "user" or run.started:

@@ -30,8 +30,14 @@ _ROLES = {
 _CALLS = ("tool_use", "server_tool_use", "mcp_tool_use", "tool_call", "tool-call", "function_call")
 _RESULTS = ("tool_result", "tool_call_response", "tool-result")
 # The Responses API lists calls and their outputs between the messages, with no role.
-_CALL_ITEMS = ("function_call", "custom_tool_call", "local_shell_call", "shell_call")
-_OTHER_CALL_ITEMS = ("computer_call", "web_search_call", "apply_patch_call", "mcp_call")
+_BUILT_IN_ITEMS = (
+    "local_shell_call",
+    "shell_call",
+    "computer_call",
+    "web_search_call",
+    "apply_patch_call",
+)
+_CALL_ITEMS = ("function_call", "custom_tool_call", "mcp_call", *_BUILT_IN_ITEMS)
 _CALL_ID_KEYS = ("tool_call_id", "tool_use_id", "call_id", "toolCallId", "toolUseId")
 
 
@@ -66,7 +72,7 @@ def _unwrapped(record: Json) -> Json:
 
 def _role(record: Json) -> str | None:
     kind = as_str(record.get("type"))
-    if kind in _CALL_ITEMS + _OTHER_CALL_ITEMS or kind == "reasoning":
+    if kind in _CALL_ITEMS or kind == "reasoning":
         return "assistant"
     if kind.endswith("_call_output"):
         return "tool"
@@ -82,22 +88,19 @@ def is_message(record: Json) -> bool:
 
 def _call(block: Json) -> Call:
     inner = as_dict(first(block, "function", "custom")) or block
-    name = first(inner, "name", "toolName", "function") or as_str(block.get("type"))
+    kind = as_str(block.get("type"))
+    built_in = kind.removesuffix("_call") if kind in _BUILT_IN_ITEMS else "unknown"
+    name = as_str(first(inner, "name", "toolName", "function")) or built_in
     args = first(inner, "arguments", "args", "input", "action", "operation", "parameters")
-    call_id = identifier(first(block, *_CALL_ID_KEYS, "id"))
-    return Call(
-        as_str(name).removesuffix("_call" if "name" not in inner else "") or "unknown",
-        arguments(args),
-        call_id,
-    )
+    return Call(name, arguments(args), identifier(first(block, *_CALL_ID_KEYS, "id")))
 
 
 def _result(block: Json, content: Any) -> Result:
     error = flag(first(block, "is_error", "isError", "error"))
     if error is None and block.get("status") in ("error", "success", "failed"):
         error = block["status"] != "success"
-    if isinstance(content, dict) and len(content) == 1:
-        # Gemini wraps what the tool said.
+    # Gemini wraps what the tool said.
+    if isinstance(content, dict) and len(content) == 1 and "response" in block:
         error = True if content.get("error") else error
         content = content.get("output", content.get("result", content.get("error") or content))
     text = "" if content == [] and "tool_use_id" in block else text_of(content)
@@ -140,7 +143,7 @@ def parse_message(record: Json) -> ChatMessage | None:
     message = ChatMessage(role, time=stamp_of(record))
     kind = as_str(record.get("type"))
     content = first(record, "content", "parts", "value", "text", "output")
-    if kind in _CALL_ITEMS + _OTHER_CALL_ITEMS:
+    if kind in _CALL_ITEMS:
         message.calls, message.is_piece = [_call(record)], True
         if kind == "mcp_call":
             message.results = [_result(record, content)]

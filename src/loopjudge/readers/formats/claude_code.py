@@ -8,7 +8,7 @@ from loopjudge.readers.formats.chat import add_message
 from loopjudge.readers.formats.chat_message import ChatMessage, parse_message
 from loopjudge.readers.formats.text_actions import between
 from loopjudge.readers.subagents import with_subagents
-from loopjudge.readers.values import Json, amount, as_dict, dig, ending_of, first, identifier
+from loopjudge.readers.values import Json, amount, as_dict, ending_of, identifier
 from loopjudge.trace import Trace
 
 _HARNESS_TAGS = ("system-reminder", "local-command-stdout", "local-command-caveat")
@@ -59,6 +59,8 @@ def _read_chain(records: list[Json]) -> Trace:
         body = as_dict(record.get("message"))
         if record.get("type") == "result":
             run.ending = ending_of(record.get("subtype"))
+        elif "role" in body and not is_record(record):
+            run.leave_out(record.get("type"))
         if not is_record(record) or not (message := parse_message({"role": record["type"]} | body)):
             continue
         message.time = record.get("timestamp")
@@ -83,9 +85,9 @@ def read(records: Sequence[Json]) -> Iterator[Trace]:
             continue  # a resumed session writes its history again
         chain = identifier(record.get("parent_tool_use_id"))
         if record.get("isSidechain"):
-            inherited = seen.get(identifier(first(record, "parentUuid")), ("",))[0]
+            inherited = seen.get(identifier(record.get("parentUuid")), ("",))[0]
             own = uuid if "parentUuid" in record else ""
-            chain = identifier(dig(record, "agentId")) or inherited or own or "sidechain"
+            chain = identifier(record.get("agentId")) or inherited or own or "sidechain"
         if uuid:
             seen[uuid] = chain, record
         chains[chain].append(record)

@@ -105,4 +105,6 @@ def read(records: Sequence[Json]) -> Iterator[Trace]:
             _add_answer(run, record, text, str(number))
         elif record.get("type") == "user" and not text.startswith("<session_context>"):
             run.hear(text, "summary" if text.startswith("<state_snapshot>") else "user")
+        elif record.get("type") not in ("user", "info", "warning", "error"):
+            run.leave_out(record.get("type"))
     yield run.build()

@@ -114,6 +114,8 @@ def read(document: Json) -> Iterator[Trace]:
         if record.get("role") == "exit" and awaiting and run.ending == "finished":
             run.result(text_of(record.get("content")))
         if (message := parse_message(record)) is None:
+            if record.get("role") != "exit":
+                run.leave_out(record.get("role"))
             continue
         if message.role == "assistant":
             _add_turn(run, message, extra, _rejects(following))

@@ -23,13 +23,14 @@ from loopjudge.readers.values import (
 )
 from loopjudge.trace import Trace
 
+_SOURCES = ("agent", "user", "environment")
 _BOOKKEEPING = ("system", "recall", "change_agent_state", "null", "condensation_request")
 _SDK_KINDS = ("ActionEvent", "ObservationEvent", "MessageEvent", "SystemPromptEvent")
 _STILL_RUNNING = -1
 
 
 def is_record(record: Json) -> bool:
-    if record.get("source") not in ("agent", "user", "environment"):
+    if record.get("source") not in _SOURCES:
         return False
     kind = first(record, "action", "observation")
     return isinstance(kind, str) or record.get("kind") in _SDK_KINDS
@@ -125,7 +126,9 @@ def read(records: Sequence[Json]) -> Iterator[Trace]:
     run, spent = RunBuilder(), 0.0
     calls: set[str] = set()
     for event in records:
-        if isinstance(event.get("kind"), str):
+        if event.get("source") not in _SOURCES:
+            run.leave_out(event.get("source"))
+        elif isinstance(event.get("kind"), str):
             _add_sdk_event(run, event)
         elif isinstance(event.get("observation"), str):
             _add_observation(run, event, calls)

@@ -19,14 +19,9 @@ _EXIT = re.compile(r"exit_(?:cost|context|api|error|format|command_timeout|envir
 
 
 def is_document(document: Json) -> bool:
-    steps = dicts(document.get("trajectory"))
-    if steps:
-        return (
-            "action" in steps[0]
-            and "observation" in steps[0]
-            and isinstance(steps[0]["action"], str)
-        )
-    return "trajectory" in document and "history" in document
+    if steps := dicts(document.get("trajectory")):
+        return any(isinstance(step.get("action"), str) and "observation" in step for step in steps)
+    return document.get("trajectory") == [] and "history" in document
 
 
 def _task(history: list[Json]) -> str:
