@@ -7,7 +7,7 @@ import tempfile
 from claude_agent_sdk import ClaudeAgentOptions, create_sdk_mcp_server, tool
 from scripted_claude import offline_claude
 
-from loopjudge.integrations import AgentStopped
+from loopjudge import AgentStopped
 from loopjudge.integrations.claude_agent_sdk import LoopGuard
 
 attempts = []

@@ -9,7 +9,7 @@ os.environ["CREWAI_TRACING_ENABLED"] = "false"
 from crewai import Agent, BaseLLM, Crew, Task
 from crewai.tools import tool
 
-from loopjudge.integrations import AgentStopped
+from loopjudge import AgentStopped
 from loopjudge.integrations.crewai import LoopGuard
 
 attempts = []

@@ -7,7 +7,7 @@ from langchain.agents import create_agent
 from langchain_core.language_models import GenericFakeChatModel
 from langchain_core.messages import AIMessage
 
-from loopjudge.integrations import AgentStopped
+from loopjudge import AgentStopped
 from loopjudge.integrations.langchain import LoopGuard
 
 os.environ["LANGSMITH_TRACING"] = os.environ["LANGCHAIN_TRACING_V2"] = "false"

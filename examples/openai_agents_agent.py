@@ -3,7 +3,7 @@
 from agents import Agent, function_tool, set_tracing_disabled
 from agents.testing import ScriptedModel, function_call
 
-from loopjudge.integrations import AgentStopped
+from loopjudge import AgentStopped
 from loopjudge.integrations.openai_agents import LoopGuard
 
 set_tracing_disabled(True)

@@ -3,7 +3,7 @@
 from pydantic_ai import Agent, ModelResponse, ToolCallPart
 from pydantic_ai.models.function import FunctionModel
 
-from loopjudge.integrations import AgentStopped
+from loopjudge import AgentStopped
 from loopjudge.integrations.pydantic_ai import LoopGuard
 
 attempts = []

@@ -17,7 +17,7 @@ pytest.importorskip("claude_agent_sdk")
 
 import claude_agent_sdk as sdk
 
-from loopjudge.integrations import AgentStopped
+from loopjudge import AgentStopped
 from loopjudge.integrations.claude_agent_sdk import LoopGuard, blocked_server
 
 offline_claude = runpy.run_path(str(EXAMPLES / "scripted_claude.py"))["offline_claude"]

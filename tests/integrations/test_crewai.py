@@ -18,7 +18,7 @@ pytest.importorskip("crewai", reason="CrewAI needs an environment of its own")
 from crewai import Agent, BaseLLM, Crew, Task
 from crewai.tools import tool
 
-from loopjudge.integrations import AgentStopped
+from loopjudge import AgentStopped
 from loopjudge.integrations.crewai import LoopGuard
 
 
@@ -42,10 +42,10 @@ class ScriptedLLM(BaseLLM):
         return f"Thought: go on\nAction: {calls[0][1]}\nAction Input: {calls[0][2]}"
 
 
-def agent_for(script, *more_tools, native=True, **options):
+def agent_for(script, *more_tools, native=True, role="Deployer", **options):
     llm = ScriptedLLM(model="scripted", script=script, native=native)
     tools = [tool(function) for function in (*script.tools(), *more_tools)]
-    return Agent(role="Deployer", goal="Deploy", backstory="None", llm=llm, tools=tools, **options)
+    return Agent(role=role, goal="Deploy", backstory="None", llm=llm, tools=tools, **options)
 
 
 def crew_for(agent, *tasks):
@@ -87,6 +87,18 @@ def test_other_ways_to_start(start):
         STARTS[start](script)
     assert stop.value.decision.cause == "loop"
     assert len(script.ran) <= 5
+
+
+def test_a_coworker_is_stopped_and_its_manager_is_told():
+    request = {"task": TASK, "context": "None", "coworker": "Deployer"}
+    managing = Script([("delegate_work_to_coworker", request)], "It could not be deployed.")
+    working = Script(*[DEPLOY] * 15)
+    manager = agent_for(managing, role="Manager", allow_delegation=True)
+    task = Task(description=TASK, expected_output="A report", agent=manager)
+    with LoopGuard().watch():
+        Crew(agents=[manager, agent_for(working)], tasks=[task], tracing=False).kickoff()
+    assert (len(working.ran), len(working.requests)) == (5, 8)
+    assert managing.first_request_with("lacks the deploy scope") == 1
 
 
 def test_each_task_starts_afresh():

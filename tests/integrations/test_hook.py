@@ -10,6 +10,7 @@ from pathlib import Path
 
 import pytest
 from support.integrations import logged_runs
+from support.llm_server import LLMServer, answer
 
 from evals.bench_hook import event, send, step_events
 from loopjudge.config import home_folder
@@ -68,6 +69,13 @@ def test_polling_is_left_alone():
     response = {"stdout": "status: in_progress", "stderr": ""}
     calls = [new_call(args={"command": "gh run view 7"}) for _ in range(15)]
     assert {attempt(call=call, response=response) for call in calls} == {"continue"}
+
+
+def test_a_models_benign_verdict_is_remembered_between_events():
+    with LLMServer(answer("benign_retry")) as server:
+        flags = [*server.flags, "--set", "judge_deadline=120"]
+        assert [attempt(*flags) for _ in range(9)] == ["continue"] * 9
+    assert len(server.requests) == 1
 
 
 def test_timings_in_a_result_are_not_news():
@@ -237,18 +245,14 @@ def test_no_heavy_library_loads_before_a_call(cli, earlier_tries):
     edit = {"file_path": "app.py", "old_string": "pass", "new_string": source}
     for _ in range(earlier_tries):
         attempt(call=new_call("Edit", edit))
-    model = [
-        "--model",
-        "openai/gpt-4o-mini",
-        "--api-base",
-        "http://127.0.0.1:9",
-        "--set",
-        "judge_max_cost=1",
-    ]
     stdin = json.dumps(event("PreToolUse", **new_call("Edit", edit)))
 
-    done = cli("hook", "claude-code", *model, input=stdin, env={"PYTHONPROFILEIMPORTTIME": "1"})
+    with LLMServer() as server:
+        flags = [*server.flags, "--set", "judge_max_cost=1", "--set", "input_price=1"]
+        flags += ["--set", "output_price=1"]
+        done = cli("hook", "claude-code", *flags, input=stdin, env={"PYTHONPROFILEIMPORTTIME": "1"})
 
+    assert not server.requests
     assert action_of(json.loads(done.stdout or "{}")) == LADDER[earlier_tries]
     loaded = {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
     assert "pydantic" in loaded

@@ -31,7 +31,7 @@ from langgraph.graph import START, MessagesState, StateGraph
 from langgraph.prebuilt import tools_condition
 from langgraph.types import Command
 
-from loopjudge.integrations import AgentStopped
+from loopjudge import AgentStopped
 from loopjudge.integrations.langchain import LoopGuard
 
 THREAD = {"configurable": {"thread_id": "one"}}

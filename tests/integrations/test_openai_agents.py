@@ -1,7 +1,8 @@
 import asyncio
+import sys
 
 import pytest
-from support.integrations import DEPLOY, TASK, TOKENS_A_TURN, InProcessContract, Script
+from support.integrations import DEPLOY, TASK, TOKENS_A_TURN, InProcessContract, Script, logged_runs
 
 pytest.importorskip("agents")
 
@@ -15,13 +16,26 @@ from agents import (
     function_tool,
     set_tracing_disabled,
 )
+from agents.mcp import MCPServerStdio
 from agents.testing import ModelStep, ScriptedModel, assistant_message, function_call
+from openai.types.responses import ResponseCompactionItem
 
-from loopjudge.integrations import AgentStopped
+from loopjudge import AgentStopped
 from loopjudge.integrations.openai_agents import LoopGuard
 
 set_tracing_disabled(True)
 CONFIG = RunConfig(tool_not_found_behavior="return_error_to_model")
+MCP_SERVER = """
+from mcp.server import MCPServer
+
+server = MCPServer("ops")
+
+@server.tool()
+def release(service: str) -> str:
+    return "Error: permission denied: the token lacks the deploy scope"
+
+server.run()
+"""
 
 
 def agent_for(script, *more_tools, name="deployer", **options):
@@ -79,6 +93,31 @@ def test_errors_that_stay_hidden_are_never_refused():
     agent = agent_for(script).clone(tools=[repair])
     assert LoopGuard().run_sync(agent, TASK, max_turns=30).final_output == "Repaired."
     assert len(script.ran) == 10
+
+
+def test_an_mcp_servers_tools_are_guarded(tmp_path):
+    (tmp_path / "server.py").write_text(MCP_SERVER)
+    script = Script(*[[("release", {"service": "billing"})]] * 15)
+
+    async def run():
+        command = {"command": sys.executable, "args": [str(tmp_path / "server.py")]}
+        async with MCPServerStdio(command, client_session_timeout_seconds=120) as server:
+            await LoopGuard().run(agent_for(script, mcp_servers=[server]), TASK)
+
+    with pytest.raises(AgentStopped):
+        asyncio.run(run())
+    assert script.first_request_with("this call was not run") == 6
+
+
+def test_a_compaction_is_noticed(tmp_path):
+    summary = ResponseCompactionItem(id="c1", type="compaction", encrypted_content="opaque")
+    turns = [[function_call(*DEPLOY[0], call_id=str(n))] for n in range(15)]
+    turns[2].insert(0, summary)
+    agent = agent_for(Script()).clone(model=ScriptedModel(turns))
+    with pytest.raises(AgentStopped):
+        LoopGuard(step_log=tmp_path / "log.jsonl").run_sync(agent, TASK)
+    (trace,) = logged_runs(tmp_path)
+    assert [message.kind for step in trace.steps for message in step.heard] == ["summary"]
 
 
 def test_the_users_own_callbacks_still_run():

@@ -22,7 +22,7 @@ from pydantic_ai.messages import CompactionPart, ModelRequest, ModelResponse, Te
 from pydantic_ai.models.function import DeltaToolCall, FunctionModel
 from pydantic_ai.usage import RequestUsage
 
-from loopjudge.integrations import AgentStopped
+from loopjudge import AgentStopped
 from loopjudge.integrations.pydantic_ai import LoopGuard
 
 

@@ -10,8 +10,8 @@ from pathlib import Path
 
 import pytest
 
-from loopjudge import LoopjudgeError
-from loopjudge.integrations import AgentStopped, current_auditor, report_blocked
+from loopjudge import AgentStopped, LoopjudgeError
+from loopjudge.integrations import current_auditor, report_blocked
 from loopjudge.readers import read_runs
 
 EXAMPLES = Path(__file__).parents[2] / "examples"

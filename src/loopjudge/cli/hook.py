@@ -67,7 +67,7 @@ def _settings_snippet() -> dict[str, Any]:
 
 def _answer(flags: argparse.Namespace) -> dict[str, Any]:
     # Imported here so that even a broken installation lets the tool run.
-    from loopjudge.cli.options import settings_from_flags
+    from loopjudge.config import load_settings
     from loopjudge.integrations._claude_events import respond
     from loopjudge.integrations._claude_store import StateFiles
     from loopjudge.integrations._guard import RunFactory
@@ -75,9 +75,13 @@ def _answer(flags: argparse.Namespace) -> dict[str, Any]:
     event = _read_event()
     # Hooks start wherever the agent last changed directory to.
     os.chdir(os.environ.get("CLAUDE_PROJECT_DIR") or ".")
-    settings = settings_from_flags(
-        flags.config, flags.set, model=flags.model, api_base=flags.api_base
-    )
+    named = {"model": flags.model, "api_base": flags.api_base}
+    if flags.set:
+        from loopjudge.cli.options import settings_from_flags  # loads typer
+
+        settings = settings_from_flags(flags.config, flags.set, **named)
+    else:
+        settings = load_settings(flags.config, **named)
     # This process ends with the event, so nothing can run in the background.
     settings = settings.model_copy(update={"judge_background": False})
     return respond(event, StateFiles(RunFactory({"settings": settings})).open_agent)

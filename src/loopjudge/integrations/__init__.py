@@ -1,6 +1,5 @@
 """One thin module a framework. Each has a `LoopGuard`, which gives every run its own Auditor."""
 
-from loopjudge.guard.decision import AgentStopped
 from loopjudge.integrations._run import current_auditor, report_blocked
 
-__all__ = ["AgentStopped", "current_auditor", "report_blocked"]
+__all__ = ["current_auditor", "report_blocked"]

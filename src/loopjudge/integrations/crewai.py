@@ -44,8 +44,8 @@ class LoopGuard:
         with scoped_hooks(hooks):
             yield
         # `Agent.kickoff` has no hook after a tool whose result is the answer.
-        for task in watcher.tasks.values():
-            if task.run.depth == 0 and not task.raised:
+        for (_, parent), task in watcher.tasks.items():
+            if parent is calling_run.get() and not task.raised:
                 task.run.finish()
 
 
