@@ -94,6 +94,13 @@ def test_the_circumstances_of_steps_are_shown():
     assert "one sentence occurs 200 times" in lines[4]
 
 
+def test_the_name_of_a_sole_argument_is_given_once_unless_it_varies():
+    calls = [("sh", "cmd", "ls"), ("sh", "cmd", "pwd"), ("get", "id", "a"), ("get", "key", "a")]
+    shown = evidence(case_of(Step(tool, {key: value}, "") for tool, key, value in calls))
+    for line in ("1. sh (takes cmd) «ls»", "2. sh «pwd»", '3. get «id="a"»', '4. get «key="a"»'):
+        assert line in shown
+
+
 def test_the_rules_label_is_not_shown():
     shown = evidence(stuck())
     assert "Candidate A: 7 cycles" in shown

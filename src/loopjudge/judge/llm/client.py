@@ -15,7 +15,7 @@ from loopjudge.judge.llm.faults import classify
 from loopjudge.judge.llm.form import SCHEMA_NAME, Form
 from loopjudge.judge.llm.libraries import load_litellm, quietly
 from loopjudge.judge.llm.request import Request
-from loopjudge.judge.llm.spending import TYPICAL_OUTPUT_TOKENS, Spending, find_price
+from loopjudge.judge.llm.spending import TYPICAL_OUTPUT_TOKENS, Price, Spending, find_price
 
 _REASKS = 1
 
@@ -50,13 +50,13 @@ class Client:
         def send(**arguments: Any) -> Any:
             return self._send(request, bill, arguments)
 
-        client = instructor.from_litellm(send, mode=instructor.Mode[mode.upper()])
+        client: Any = instructor.from_litellm(send, mode=instructor.Mode[mode.upper()])
         try:
             with quietly(self._litellm):
                 # Never pass `context`: instructor would run the trace's text through Jinja.
                 reply = client.create(
                     response_model=_response_model(request.form),
-                    messages=[dict(message) for message in request.messages],  # type: ignore[misc]
+                    messages=[dict(message) for message in request.messages],
                     max_retries=_REASKS,
                     model=self._settings.model,
                     **({"temperature": 0} if greedy else {}),
@@ -84,21 +84,23 @@ class Client:
             if self._throttle:
                 self._throttle()
             response = self._litellm.completion(**arguments)
-            usage = getattr(response, "usage", None)
-            if price is None:
-                bill.cost = None
-            else:
-                counted = usage and usage.prompt_tokens
-                cost = (
-                    price.of(usage.prompt_tokens, usage.completion_tokens) if counted else estimate
-                )
-                bill.cost = (bill.cost or 0.0) + cost
-                self._spending.add(cost)
+            cost = _cost_of(response, price, estimate)
+            self._spending.add(cost)
+        bill.cost = None if cost is None else (bill.cost or 0.0) + cost
         return response
 
     def _lacks_openai_key(self) -> bool:
         key = os.environ.get("OPENAI_API_KEY") or self._litellm.api_key or self._litellm.openai_key
         return not key and str(self._settings.model).startswith(("openai/", "gpt-"))
+
+
+def _cost_of(response: Any, price: Price | None, estimate: float) -> float | None:
+    usage = getattr(response, "usage", None)
+    if price is None:
+        return None
+    if usage is None or not usage.prompt_tokens:
+        return estimate  # a server that reports no usage must not escape the cap
+    return price.of(usage.prompt_tokens, usage.completion_tokens)
 
 
 def _supported_modes(litellm: ModuleType, settings: Settings) -> list[Mode]:
@@ -120,7 +122,7 @@ def _response_model(form: Form) -> Any:
     """The form, as the class that instructor wants. It has no fields, so it is cheap to build."""
     from instructor import OpenAISchema
 
-    class Reply(OpenAISchema):  # type: ignore[misc]
+    class Reply(OpenAISchema):
         model_config = ConfigDict(extra="allow", title=SCHEMA_NAME)
 
         @classmethod

@@ -118,7 +118,10 @@ def chant_remark(text: str) -> str:
     """Says so when one message repeats itself, which a clipped quotation would hide."""
     sentences = Counter(part.strip() for part in _SENTENCE_ENDS.split(text) if len(part) > 12)
     repeats = max(sentences.values(), default=0)
-    return f" ({len(text)} characters; one sentence occurs {repeats} times)" if repeats > 4 else ""
+    repeated = sum(len(sentence) * times for sentence, times in sentences.items() if times > 4)
+    if repeated * 3 <= len(text):
+        return ""
+    return f" ({len(text)} characters; one sentence occurs {repeats} times)"
 
 
 def _only_in(one: _Earlier, other: _Earlier) -> str:

@@ -15,17 +15,17 @@ from loopjudge.verdict import Cycle, Episode
 
 LETTERS = string.ascii_uppercase
 """Candidates go by letter, so that they are not taken for steps."""
-_NARROWEST = 44
+_NARROWEST = 52
 """Characters of a call or a result below which fewer steps are better than shorter ones."""
 _LEAST_TOKENS_A_STEP = 15
 _WIDENINGS = 6
-_LISTED_CYCLES = 10
+_LISTED_CYCLES, _FIRST_CYCLES = 12, 5
 
 
 def render_evidence(case: Case, candidates: Sequence[Episode], budget: int) -> str:
     """At most `budget` tokens. It depends on the arguments alone, so it can key the cache."""
     masker = Masker()
-    lines = [_task(case, masker, budget // 10), _run(case)]
+    lines = [_task(case, masker, budget // 12), _run(case)]
     lines += [_candidate(letter, e) for letter, e in zip(LETTERS, candidates, strict=False)]
     if not candidates:
         lines.append("There are no candidates.")
@@ -48,7 +48,7 @@ def _fit(timeline: Timeline, case: Case, candidates: Sequence[Episode], room: in
         tokens = count_tokens(text)
         if tokens <= room or not count:
             return _widest(timeline, room, text, tokens)
-        count = max(min(int(count * 0.95 * room / tokens), count - 1), 0)
+        count = min(max(int(count * 0.95 * room / tokens), 1), count - 1)
 
 
 def _widest(timeline: Timeline, room: int, text: str, tokens: int) -> str:
@@ -89,7 +89,8 @@ def _run(case: Case) -> str:
 def _candidate(letter: str, episode: Episode) -> str:
     spans = [_span(cycle) for cycle in episode.cycles]
     if episode.cycle_count > min(len(spans), _LISTED_CYCLES):
-        spans = [*spans[:-1][: _LISTED_CYCLES - 2], "…", *spans[-1:]]
+        # Of a long episode only the first and the latest cycles are known.
+        spans = [*spans[:-1][:_FIRST_CYCLES], "…", *spans[-1:]]
     facts = [f"{episode.cycle_count} cycles, at steps {', '.join(spans)}"]
     if episode.calls_requested != episode.calls_executed:
         facts.append(f"{episode.calls_requested} calls asked for, {episode.calls_executed} run")

@@ -40,6 +40,9 @@ def rank_steps(case: Case, candidates: Sequence[Episode]) -> list[int]:
     promote(numbers[: -_AROUND - 1 : -1], 2, 4)
     promote(numbers[:_AROUND], 8, 2)
     promote(_spread([n for n in numbers if case.steps[n].heard]), 5, 3)
+    # Something new after a run of repeats may be what ends a loop, or what shows there is none.
+    breaks = [n for n in numbers if n not in repeats and {n - 1, n - 2, n - 3} <= repeats]
+    promote(_spread(breaks), 6, 2)
     for episode in candidates:
         start, end = episode.start_step, episode.end_step
         for cycles, rank in (

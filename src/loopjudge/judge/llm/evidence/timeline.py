@@ -1,11 +1,11 @@
 """The steps of a run, one a line, with repeats replaced by references."""
 
 from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import dataclass
 from functools import cache
 
 from loopjudge.judge.case import Case
-from loopjudge.judge.llm.evidence.differences import WIDEST, History, Shown, chant_remark
+from loopjudge.judge.llm.evidence.differences import History, Shown, chant_remark
+from loopjudge.judge.llm.evidence.line import Line
 from loopjudge.judge.llm.evidence.quoting import flatten, quote, spell_args
 from loopjudge.judge.llm.secrets import Masker
 from loopjudge.trace import Step
@@ -19,7 +19,6 @@ _HEARD = {
     "environment": "environment changed",
 }
 _MOST_MESSAGES = 3
-_LEAST_SAID = 40
 
 
 def spell_duration(seconds: float) -> str:
@@ -28,50 +27,21 @@ def spell_duration(seconds: float) -> str:
     return f"{seconds / 60:.0f}min" if seconds < 7200 else f"{seconds / 3600:.1f}h"
 
 
-@dataclass(frozen=True, slots=True)
-class _Line:
-    above: str
-    """A note on the steps left out before this one."""
-    heard: list[tuple[str, Shown]]
-    head: str
-    args: Shown | None
-    result: Shown | str
-    said: Shown | None
-    is_call: bool
-    weight: float
-
-    def render(self, base: float) -> Iterator[str]:
-        width = min(int(base * self.weight), WIDEST)
-        if self.above:
-            yield self.above
-        for kind, message in self.heard:
-            yield f"({kind}: {message.render(max(width, int(base * 2)))})"
-        if not self.is_call:
-            said = self.said.render(width * 2) if self.said else "nothing"
-            parts = [self.head, "no call, said", said]
-        else:
-            parts = [self.head, self.args.render(width) if self.args else ""]
-        if self.result:
-            result = self.result
-            parts += ["->", result if isinstance(result, str) else result.render(width)]
-        if self.is_call and self.said and (width // 2 >= _LEAST_SAID or self.said.remark):
-            parts += ["| said first:", self.said.render(width // 2)]
-        yield " ".join(filter(None, parts))
-
-
 class Timeline:
     """Some of a case's steps. References only ever point to steps that are shown."""
 
     def __init__(self, case: Case, weights: Mapping[int, float], masker: Masker) -> None:
         self._case, self._weights = case, weights
         self._mask = cache(masker.mask)
-        self._lines: list[_Line] = []
+        self._sole_keys = _sole_keys(case.steps.values())
+        self._lines: list[Line] = []
         self._below = ""
 
     def choose(self, numbers: Iterable[int]) -> None:
         self._args, self._results = History("args"), History("result")
         self._said, self._heard = History("words", compare=False), History("words")
         self._shown: set[tuple[object, ...]] = set()
+        self._introduced: set[str | None] = set()
         self._lines, previous = [], 0
         for number in sorted(numbers):
             self._lines.append(self._line(number, self._gap(previous + 1, number - 1)))
@@ -83,14 +53,19 @@ class Timeline:
         lines = [text for line in self._lines for text in line.render(width)]
         return "\n".join(filter(None, [*lines, self._below]))
 
-    def _line(self, number: int, above: str) -> _Line:
+    def _line(self, number: int, above: str) -> Line:
         step = self._case.steps[number]
         args, said = self._mask(spell_args(step.args)), self._mask(step.reasoning).strip()
-        head = [f"{number}.", *self._circumstances(number), self._tool_name(step.tool)]
+        head = [f"{number}.", *self._circumstances(number), self._name(step.tool)]
+        key = self._sole_keys.get(step.tool)
+        if key and args.startswith(f'{key}="'):
+            args = args[len(key) + 2 :].removesuffix('"')
+            head += [] if step.tool in self._introduced else [f"(takes {self._name(key)})"]
+            self._introduced.add(step.tool)
         shown_said = self._said.show(number, said) if said else None
         if shown_said and (remark := chant_remark(said)):
             shown_said = Shown(shown_said.flat, remark=remark)
-        return _Line(
+        return Line(
             above=above,
             heard=[
                 (_HEARD[message.kind], self._heard.show(number, self._mask(message.text)))
@@ -104,8 +79,8 @@ class Timeline:
             weight=self._weights.get(number, 1.0),
         )
 
-    def _tool_name(self, tool: str | None) -> str:
-        name = flatten(self._mask(tool or ""), 60)
+    def _name(self, text: str | None) -> str:
+        name = flatten(self._mask(text or ""), 60)
         plain = len(name) <= 60 and name.replace("-", "_").replace(".", "_").isidentifier()
         return name if plain or not name else quote(name, 60)
 
@@ -141,6 +116,18 @@ class Timeline:
             return f"({span} not shown: all exact repeats of steps above)"
         calls, results = len({i[:2] for i in identities}), len({i[2] for i in identities})
         return f"({span} not shown: {calls} distinct calls, {results} distinct results)"
+
+
+def _sole_keys(steps: Iterable[Step]) -> dict[str | None, str]:
+    """For each tool that is always given one text under one name, that name: once is enough."""
+    keys: dict[str | None, str] = {}
+    for step in steps:
+        match list(step.args.items()) if isinstance(step.args, dict) else []:
+            case [(str(key), str())] if keys.get(step.tool, key) == key:
+                keys[step.tool] = key
+            case _:
+                keys[step.tool] = ""
+    return keys
 
 
 def _identity(step: Step) -> tuple[object, ...]:
