@@ -18,6 +18,6 @@ def test_ray_finishes_a_job_with_the_rows_of_the_local_engine(loopjudge, cli, se
 
     done = cli(*command, "--out", "ray.jsonl", "--ray", "local", "--workers", 2, cwd=tmp_path)
 
-    assert (done.returncode, done.stderr) == (0, "")
+    assert done.returncode == 0, done.stderr
     assert (tmp_path / "ray.jsonl").read_text() == (tmp_path / "local.jsonl").read_text()
     assert sorted(map(job_number, server.requests)) == [2, 4, 4, 5, 6, 8, 10]

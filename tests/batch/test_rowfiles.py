@@ -7,6 +7,7 @@ from support.labelling import messages
 
 import loopjudge
 from loopjudge import LoopjudgeError, Row
+from loopjudge.batch.journal import Journal
 from loopjudge.rowfiles import read_rows, row_line, writer_for
 
 FROZEN = Path(__file__).parents[1] / "frozen"
@@ -69,6 +70,12 @@ def test_frozen_rows_open(name):
     assert (loop.episodes[0].end_step, loop.findings[0].kind) == (7, "futile_cycle")
     assert (clean.label, clean.columns, broken.label) == ("progressing", {"trial": 1}, None)
     assert broken.error
+
+
+def test_the_frozen_journal_opens():
+    journal = Journal(FROZEN / "journal-v1.jsonl")
+    assert list(journal.rows()) == list(read_rows(FROZEN / "rows-v1.jsonl"))
+    assert (journal.is_written, journal.settled("runs.jsonl")) == (True, bytes([1, 1, 1]))
 
 
 @pytest.mark.parametrize(

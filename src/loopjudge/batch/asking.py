@@ -24,7 +24,7 @@ class _StoppedError(LoopjudgeError):
     """The job is ending, so this request is not sent."""
 
 
-@dataclass(frozen=True)
+@dataclass
 class _Answering:
     name: str
     answer: Callable[[], Verdict]

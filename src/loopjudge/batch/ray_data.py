@@ -4,6 +4,7 @@ import itertools
 import logging
 import os
 import pickle
+import secrets
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from typing import Any
@@ -17,6 +18,7 @@ _ITEMS_A_CORE = 64
 _BLOCKS_A_CORE = 4
 _PRIVATE_CLUSTER = {
     "RAY_USAGE_STATS_ENABLED": "0",
+    "RAY_AUTH_MODE": "token",
     # Despite its name, this works on every system: at 0, Ray listens on loopback alone.
     "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",
 }
@@ -26,7 +28,8 @@ _PRIVATE_CLUSTER = {
 def ray_workers(address: str, cores: int) -> Iterator[Mapper]:
     """Join the cluster at `address`, or start a private one with `cores` if that is `local`."""
     if address == LOCAL:
-        os.environ.update(_PRIVATE_CLUSTER)  # Ray reads these as it is imported.
+        # Ray reads these as it is imported. Given no token, it would leave one in the home folder.
+        os.environ.update(_PRIVATE_CLUSTER, RAY_AUTH_TOKEN=secrets.token_hex(32))
     ray = import_extra("ray", "ray")
     data = import_extra("ray.data", "ray")
     _connect(ray, address, cores)

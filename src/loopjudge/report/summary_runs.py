@@ -7,8 +7,8 @@ from pathlib import Path
 from typing import Any
 
 from loopjudge.errors import InputError, UsageError
+from loopjudge.readers.columns import column_list
 from loopjudge.readers.filters import comparable, parse_filter
-from loopjudge.readers.selection import column_list
 from loopjudge.readers.values import ending_of, identifier
 from loopjudge.rowfiles import read_rows
 from loopjudge.rowfiles.lines import to_json
