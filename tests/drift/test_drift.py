@@ -164,7 +164,7 @@ def test_a_live_auditor_warns_unless_the_task_changed(asked):
         if asked and number == 12:
             auditor.new_task("Help me bake sourdough bread.")
         causes.add(auditor.observe(step.tool, step.args, step.result).cause)
-    assert causes == ({None} if asked else {None, "drift"})
+    assert causes == ({None} if asked else {None, "abandonment"})
 
 
 @pytest.fixture(scope="module")

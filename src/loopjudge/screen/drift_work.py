@@ -29,7 +29,8 @@ class Work:
 
 
 def current_work(task: str, steps: Mapping[int, Step]) -> Work:
-    requests, numbers, from_the_start = [task], [], 1 in steps
+    numbers: list[int] = []
+    requests, from_the_start = [task], 1 in steps
     for number, step in steps.items():
         for message in step.heard:
             if message.kind == "request":
