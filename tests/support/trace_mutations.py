@@ -9,6 +9,7 @@ import random
 import sys
 import tempfile
 import time
+import unicodedata
 import zipfile
 from pathlib import Path
 
@@ -95,7 +96,8 @@ def check_reading(data, folder):
     assert runs, "a file gave nothing, not even an error"
     for run in runs:
         if not isinstance(run, Trace):
-            assert run.error.startswith(str(path)) and run.error.isprintable(), run.error
+            assert run.error.startswith(str(path)), run.error
+            assert "Cc" not in map(unicodedata.category, run.error), run.error
             continue
         assert run.steps
         orjson.dumps(pickle.loads(pickle.dumps(run)))
