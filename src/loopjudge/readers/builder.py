@@ -7,8 +7,7 @@ from typing import Any, NamedTuple
 
 from loopjudge.files.json_text import encodable, plain
 from loopjudge.files.limits import MAX_RECORDS, too_many_records
-from loopjudge.readers.times import seconds
-from loopjudge.readers.values import Json
+from loopjudge.readers.values import Json, seconds
 from loopjudge.safe_text import excerpt
 from loopjudge.trace import Message, MessageKind, RunEnding, Step, Trace
 

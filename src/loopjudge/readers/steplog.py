@@ -6,8 +6,7 @@ from typing import Any, get_args
 
 from loopjudge.errors import InputError
 from loopjudge.files.json_text import dump_json, encodable, plain
-from loopjudge.readers.times import seconds
-from loopjudge.readers.values import Json, amount, identifier, number, text_of
+from loopjudge.readers.values import Json, amount, identifier, number, seconds, text_of
 from loopjudge.safe_text import excerpt
 from loopjudge.trace import Message, MessageKind, RunEnding, Step, Trace
 

@@ -5,7 +5,6 @@ from typing import Any, NamedTuple
 
 from loopjudge.files.json_text import parse_embedded
 from loopjudge.readers.builder import Call
-from loopjudge.readers.times import stamp_of
 from loopjudge.readers.values import (
     Json,
     amount,
@@ -17,6 +16,7 @@ from loopjudge.readers.values import (
     first,
     flag,
     identifier,
+    stamp_of,
     text_of,
     tokens_of,
 )

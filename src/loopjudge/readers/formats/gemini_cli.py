@@ -5,7 +5,6 @@ from collections.abc import Iterator, Sequence
 
 from loopjudge.readers.builder import Call, RunBuilder
 from loopjudge.readers.formats.chat_message import parse_message
-from loopjudge.readers.times import seconds
 from loopjudge.readers.values import (
     Json,
     arguments,
@@ -14,6 +13,7 @@ from loopjudge.readers.values import (
     dig,
     failed,
     identifier,
+    seconds,
     tokens_of,
 )
 from loopjudge.trace import Trace

@@ -8,7 +8,6 @@ from loopjudge.readers.formats.chat import messages_in, one_answer
 from loopjudge.readers.formats.chat_message import ChatMessage
 from loopjudge.readers.formats.span import Span, SpanKind
 from loopjudge.readers.formats.span_runs import runs_of_spans
-from loopjudge.readers.times import seconds
 from loopjudge.readers.values import (
     Json,
     amount,
@@ -20,6 +19,7 @@ from loopjudge.readers.values import (
     first,
     identifier,
     python_literal,
+    seconds,
     tokens_of,
 )
 from loopjudge.trace import Trace

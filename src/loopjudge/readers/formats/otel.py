@@ -10,7 +10,6 @@ from loopjudge.readers.formats.chat_message import ChatMessage
 from loopjudge.readers.formats.otel_messages import answer_of, prompt_of
 from loopjudge.readers.formats.span import Span, SpanKind
 from loopjudge.readers.formats.span_runs import runs_of_spans
-from loopjudge.readers.times import seconds
 from loopjudge.readers.values import (
     Json,
     amount,
@@ -21,6 +20,7 @@ from loopjudge.readers.values import (
     dig,
     first,
     identifier,
+    seconds,
     tokens_of,
 )
 from loopjudge.trace import Trace
