@@ -33,9 +33,9 @@ fi
 [ $# -gt 0 ] || exit 0
 
 port=$(python3 -c 'import socket; s = socket.socket(); s.bind(("127.0.0.1", 0)); print(s.getsockname()[1])')
-# One thread, because llama.cpp's threads spin while they wait for each other on a busy machine.
+# llama.cpp's threads spin while they wait for each other: on a busy machine, set LLAMA_THREADS=1.
 "$server" --model "$model" --host 127.0.0.1 --port "$port" --ctx-size 8192 --parallel 1 \
-    --threads "${LLAMA_THREADS:-1}" >"$cache/server.log" 2>&1 &
+    --threads "${LLAMA_THREADS:--1}" >"$cache/server.log" 2>&1 &
 pid=$!
 trap 'kill $pid 2>/dev/null' EXIT
 

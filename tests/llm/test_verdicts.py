@@ -186,7 +186,7 @@ def test_what_is_shown_is_what_is_sent_and_exported(server):
 
 
 @pytest.mark.parametrize("similarity", ["judge", "lexical"])
-@pytest.mark.parametrize("steps", [[FAILURE] * 6, fresh_steps(40)])
+@pytest.mark.parametrize("steps", [[FAILURE] * 6, [FAILURE] * 12, fresh_steps(40)])
 def test_the_exported_schema_is_strict(steps, similarity):
     from jsonschema import Draft202012Validator
     from openai.lib._pydantic import _ensure_strict_json_schema

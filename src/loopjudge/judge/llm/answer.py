@@ -81,7 +81,7 @@ class Focus(BaseModel):
 
 class Answer(BaseModel):
     candidates: dict[str, Account] = {}
-    other_episodes: list[OtherAccount] = Field(json_schema_extra={"maxItems": 2})
+    other_episodes: list[OtherAccount] = Field([], json_schema_extra={"maxItems": 2})
     focus: Focus | None = None
     summary: Sentence
     confidence_percent: Percent

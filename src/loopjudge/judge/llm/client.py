@@ -33,7 +33,9 @@ class Client:
     ) -> None:
         self._settings, self._spending, self._throttle = settings, spending, throttle
         self._litellm = load_litellm()
-        _response_model(Form(1, 0, focus=False))  # loads instructor before threads share this
+        _response_model(
+            Form(1, 0, others=True, focus=False)
+        )  # loads instructor before threads share this
         self._price = find_price(settings)
 
     def modes(self) -> list[Mode]:

@@ -16,6 +16,8 @@ SCHEMA_NAME = "Verdict"
 class Form:
     step_count: int
     candidates: int
+    others: bool
+    """Whether the run is long enough to hold an episode besides the candidates."""
     focus: bool
 
     @property
@@ -32,6 +34,8 @@ class Form:
         properties["focus"] = {"$ref": "#/$defs/Focus"}
         if not self.candidates:
             del properties["candidates"], definitions["Account"]
+        if not self.others:
+            del properties["other_episodes"], definitions["OtherAccount"]
         if not self.focus:
             del properties["focus"], definitions["Focus"]
         schema = {"type": "object", "properties": properties, "$defs": definitions}
@@ -47,6 +51,8 @@ class Form:
             raise ValueError(f"candidates: no account of {', '.join(missing)}")
         if unknown := sorted(answer.candidates.keys() - set(self.letters)):
             raise ValueError(f"candidates: there is no '{unknown[0]}'; use other_episodes")
+        if not self.candidates and "other_episodes" not in answer.model_fields_set:
+            raise ValueError("other_episodes: Field required")
         if self.focus and answer.focus is None:
             raise ValueError("focus: Field required")
         return answer
