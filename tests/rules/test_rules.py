@@ -140,6 +140,13 @@ def test_only_some_messages_end_an_episode(kind, label):
     assert judge([*[DENIED] * 3, told, *[DENIED] * 2]).label == label
 
 
+@pytest.mark.parametrize("last", ["succeeded", "failed", "done"])
+def test_polling_that_ends_is_not_a_loop(last):
+    states = ["running"] * 11 + [last]
+    steps = [Step("job_status", {"job": "build-7"}, f"status: {state}") for state in states]
+    assert judge(steps).label == "benign_polling"
+
+
 def test_polling_is_left_alone_for_an_hour_or_a_hundred_polls():
     poll = Step("job_status", {"id": 1}, '{"status": "running"}')
     timed = [dataclasses.replace(poll, time=60.0 * n) for n in range(70)]

@@ -55,13 +55,17 @@ def rule(series: Series, settings: Settings, limits: list[Limit]) -> Ruling:
 def _with_news(series: Series, cycles: int) -> Ruling:
     label = BY_NAME[series.detector].until_then
     if label == "benign_polling":
+        only_looks = series.attempt.outcome == "pending" or series.attempt.kind == "read"
+        if not only_looks and not _is_paced(series):
+            return Ruling("progressing", 0.7, "Each call moved something on.", cycles)
+
         return Ruling(label, 0.85, "It was still under way.", cycles, waiting=True)
     return Ruling(label, 0.6, "New information or changes came between the attempts.", cycles)
 
 
 def _requested(series: Series, cycles: int, limits: list[Limit]) -> Ruling | None:
     """Repeats that the task asked for are samples."""
-    if not series.same_call or series.attempt.cause in ("permanent", "malformed"):
+    if not series.same_call or series.attempt.cause == "malformed":
         return None
     for limit in limits:
         if not limit.for_retries and limit.times >= max(cycles, series.count):
@@ -71,9 +75,7 @@ def _requested(series: Series, cycles: int, limits: list[Limit]) -> Ruling | Non
 
 
 def _narrowing(series: Series, cycles: int) -> Ruling | None:
-    if series.attempt.cause in ("permanent", "malformed") or not _in_every_cycle(
-        series, "narrowed"
-    ):
+    if series.attempt.cause in ("permanent", "malformed") or not _mostly(series, "narrowed"):
         return None
     return Ruling("benign_hypothesis_testing", 0.7, "Each attempt narrows the search.", cycles)
 
@@ -102,14 +104,13 @@ def _retry(series: Series, cycles: int, limits: list[Limit]) -> Ruling | None:
 
 
 def _polling(series: Series, cycles: int, settings: Settings) -> Ruling | None:
-    attempt, gaps = series.attempt, _seconds_between(series)
+    attempt = series.attempt
     is_compacting = series.detector == "context_overflow"
     if attempt.outcome == "failed" or attempt.kind in ("edit", "talk") or is_compacting:
         return None
-    paced = _mostly(series, "pauses") or (bool(gaps) and min(gaps) >= _POLL_SECONDS)
     looks = series.same_call and attempt.outcome in ("ok", "silent", "miss")
     only_waits = attempt.kind == "wait" and attempt.outcome != "hidden"
-    watching = paced and looks and attempt.kind != "action"
+    watching = _is_paced(series) and looks and attempt.kind != "action"
     if not (_in_every_cycle(series, "pending") or watching or only_waits):
         return None
     first, last = series.ends[0].usage.time, series.ends[-1].usage.time
@@ -120,6 +121,10 @@ def _polling(series: Series, cycles: int, settings: Settings) -> Ruling | None:
         return Ruling("suspected_loop", 0.65, why, cycles, waiting=True)
     why = "These are status checks on something still under way."
     return Ruling("benign_polling", 0.8, why, cycles, waiting=True)
+
+
+def _is_paced(series: Series) -> bool:
+    return _mostly(series, "pauses") or min(_seconds_between(series), default=0) >= _POLL_SECONDS
 
 
 def _share_of_new(series: Series) -> float:

@@ -7,6 +7,8 @@ ARGUMENTS_COMPARED = 500
 
 _ITEM = re.compile(r"[^\s\"'`,;()\[\]{}<>|=?&]{1,200}")
 _NUMBER = re.compile(r"\d{1,12}(?:\.\d{1,9})?")
+_BOUND = re.compile(r"(?:limit|batch(?:[-_ ]size)?)[ =]([1-9]\d{1,9})", re.IGNORECASE)
+_USED_UP = re.compile(r"affected|delete|removed|purged|processed|migrated|archived", re.IGNORECASE)
 _MOST_ITEMS = 4
 _SHRUNK = 0.8
 
@@ -48,12 +50,22 @@ def _holds(text: str, name: str) -> bool:
     return False
 
 
+def takes_a_batch(arguments: str, result: str) -> bool:
+    """Whether the call asks for a bounded batch, and the result says that a full one was used up.
+    The same call then works on other rows each time."""
+    bound = _BOUND.search(arguments[:ARGUMENTS_COMPARED]) if len(result) < 200 else None
+    return bound is not None and bound[1] in result and bool(_USED_UP.search(result))
+
+
+def differ_in_numbers(previous: str, current: str) -> bool:
+    return _NUMBER.sub("0", previous) == _NUMBER.sub("0", current[:ARGUMENTS_COMPARED])
+
+
 def narrows(previous: str, current: str) -> bool:
     """Whether only numbers differ, and a size or a range has clearly shrunk, as in a bisection."""
-    current = current[:ARGUMENTS_COMPARED]
-    if _NUMBER.sub("0", previous) != _NUMBER.sub("0", current):
+    if not differ_in_numbers(previous, current):
         return False
-    before, after = (_sizes(text) for text in (previous, current))
+    before, after = _sizes(previous), _sizes(current[:ARGUMENTS_COMPARED])
     return any(new <= _SHRUNK * old > 0 for old, new in zip(before, after, strict=True))
 
 

@@ -30,6 +30,7 @@ _TRAILING_COMMENT = re.compile(r"(?<=\S) {1,4}(?:#|//) [^\n]*")
 _RANGE_END = re.compile(r"(?<=\d)[:,-]\d{1,9}")
 _PAGING = re.compile(r" (?:page|offset|cursor|skip|start_?line|after|next_?token)", re.IGNORECASE)
 _PAGING_PARAMETER = re.compile(r"[?&-](?:page|offset|cursor|skip|start)[= ]")
+_COUNTERS = ("version", "revision", "attempt", "round")
 _DEEPEST = 20
 
 
@@ -43,13 +44,18 @@ class Call:
     names: str = ""
     """The tool's name and the arguments' names."""
     site: int = 0
-    """For an edit: where it applies."""
+    """For an edit or an action: where it applies."""
     recipient: str = ""
     """For a delegation: who is asked."""
     pages: bool = False
     """It asks for one page or part of something longer."""
     pauses: bool = False
     """The call itself waits before it acts."""
+
+    @property
+    def is_phrase(self) -> bool:
+        """Words, as in a question, rather than a name, a path or a command."""
+        return self.text.count(" ") >= 2 and not {"/", '"'} & set(self.text[:300])
 
 
 def read_call(tool: str, args: Any) -> Call:
@@ -60,11 +66,12 @@ def read_call(tool: str, args: Any) -> Call:
     if spoken is not None:
         command = values[spoken] = _without_opening_remarks(values[spoken])
     kind = _kind(tool, command)
-    site, recipient = 0, ""
-    if kind == "edit" and values:
+    if kind == "run" and "prompt" in values and tool.lower().endswith(("task", "worker")):
+        kind = "delegate"
+    if kind == "edit":
         values = {name: _uncommented(value) for name, value in values.items()}
-        site = _site(tool, values)
-    elif kind == "delegate":
+    site, recipient = _site(tool, values) if values and kind in ("edit", "action") else 0, ""
+    if kind == "delegate":
         named = (value for name, value in values.items() if name in vocabulary.RECIPIENT_KEYS)
         recipient = next(named, tool)[:80].lower()
     # Indentation matters in an edit, and in nothing else.
@@ -127,8 +134,9 @@ def _uncommented(value: str) -> str:
 def _site(tool: str, values: dict[str, str]) -> int:
     """Everything but the body of the edit. A body that is a command names its site first."""
     body = max(values, key=lambda name: len(values[name]))
-    place = [value for name, value in values.items() if name != body and "\n" not in value]
-    if body in vocabulary.COMMAND_KEYS or not place:
+    others = (value for name, value in values.items() if name not in (body, *_COUNTERS))
+    place = [value for value in others if "\n" not in value]
+    if body in (*vocabulary.COMMAND_KEYS, "") or (not place and "\n" in values[body]):
         place.append(_RANGE_END.sub("", values[body][:200].partition("\n")[0]))
     return key_of("\0".join([tool, *place]))
 

@@ -92,8 +92,7 @@ def _is_reworded_search(mark: Mark) -> bool:
     if mark.call.kind != "search" or mark.feedback.outcome == "hidden":
         return False
     # Another name or folder may rule something out; another phrasing of one question does not.
-    is_phrase = mark.call.text.count(" ") >= 2 and not {"/", '"'} & set(mark.call.text[:300])
-    return mark.feedback.outcome != "miss" or (is_phrase and not mark.listed)
+    return mark.feedback.outcome != "miss" or mark.call.is_phrase
 
 
 def _same_answer(mark: Mark) -> int | None:
@@ -152,13 +151,13 @@ DETECTORS = (
     ),
     Detector(
         "repeated_edit",
-        "nearly the same edit was applied in the same place",
+        "nearly the same change was made in the same place",
         lambda mark: mark.twin,
     ),
     Detector(
         "piling_edit",
         "the very same edit was applied again",
-        lambda mark: None if mark.twin is None else mark.call.key,
+        lambda mark: mark.call.key if mark.call.kind == "edit" else None,
         lambda gap: gap.turns <= 6 and gap.news <= 1 and not (gap.changes or gap.ends_in_news),
     ),
     Detector("undone_edits", "an edit undid an earlier one", lambda mark: _one_series(mark.undoes)),
@@ -202,7 +201,7 @@ DETECTORS = (
         "permanent_blocker",
         "the same call met a blocker that nothing in between removed",
         _same_wall,
-        lambda gap: gap.turns <= 16,
+        lambda gap: gap.turns <= 16 and not gap.ends_in_news,
     ),
     Detector(
         "unchanged_failure",

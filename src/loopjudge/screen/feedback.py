@@ -24,7 +24,7 @@ _CAUSES: tuple[tuple[Cause, vocabulary.Phrases], ...] = (
     ("server", vocabulary.SERVER_FAULT),
 )
 _FAILURE_NAME = re.compile(
-    r"[a-z](?:Error|Exception)\b|[Ee]xit(?:ed with)?[ _]?(?:code|status)?\W{1,3}[1-9]"
+    r"^[45]\d\d [A-Z]|[a-z](?:Error|Exception)\b|[Ee]xit(?:ed with)?[ _]?(?:code|status)?\W{1,3}[1-9]"
     r"|(?:HTTP(?:/[\d.]{1,3})?|[Ss]tatus(?:[ _]?[Cc]ode)?)\W{1,4}[45]\d\d\b"
     r"|\"(?:ok|success|valid)\": ?false|\b(?:rc|returncode)\W{1,3}[1-9]"
 )
@@ -42,8 +42,9 @@ _FILLED_LIST = re.compile(r"\[\s{0,20}[^\s\]]")
 _WITHHELD = re.compile(
     r"[\[<(][^\[\]<>()\n]{0,60}?"
     r"(?:not (?:captured|stored|recorded|logged|shown|retained|included|saved|kept|exported)"
-    r"|redacted|omitted|withheld|hidden|masked|elided|scrubbed|encrypted|stripped|suppressed)"
-    r"[^\[\]<>()\n]{0,60}[\]>)]|\*{3,8}redacted|^redacted$",
+    r"|redacted|omitted|withheld|hidden|masked|elided|scrubbed|encrypted|stripped|suppressed"
+    r"|removed from|cleared|pruned|dropped from)"
+    r"[^\[\]<>()\n]{0,60}[\]>)]|\*{3,8}redacted|(?:^|\")(?:redacted|\*{3,8})(?:$|\")",
     re.IGNORECASE,
 )
 _TAKES_A_PICTURE = re.compile(r"screenshot|capture|snapshot|photo", re.IGNORECASE)
@@ -65,7 +66,7 @@ class Feedback:
 
 
 def read_feedback(step: Step, call: Call) -> Feedback:
-    if step.result is None:
+    if step.result is None or (len(call.text) < 100 and _is_withheld(call.text)):
         return Feedback("hidden")
     is_short = len(step.result) <= SHORT
     if is_short and (_is_withheld(step.result) or _only_names_a_picture(step)):
@@ -84,8 +85,11 @@ def read_feedback(step: Step, call: Call) -> Feedback:
     if stated:
         return stated
     is_content = call.kind in ("read", "search") and text.count("\n") > 3
-    if step.error or (not is_content and _reads_as_failure(text, wording)):
-        return _failure(text, wording, is_short)
+    if step.error or _is_terminal(text) or (not is_content and _reads_as_failure(text, wording)):
+        failure = _failure(text, wording, is_short)
+        # It was the wait that timed out, not the work.
+        still_running = failure.cause == "slow" and is_short and b"running" in wording.words
+        return Feedback("pending") if still_running else failure
     if is_short and not is_content and _found_nothing(text, wording, call):
         return Feedback("miss")
     return Feedback(_state(wording) if is_short and call.kind != "search" else "ok")
@@ -103,14 +107,16 @@ def _only_names_a_picture(step: Step) -> bool:
 
 def _stated_status(text: str) -> Feedback | None:
     """A status field that says "under way" outranks stray words elsewhere in the result."""
+    return Feedback("pending") if _has_status(text, vocabulary.UNDER_WAY) else None
+
+
+def _has_status(text: str, words: vocabulary.Phrases) -> bool:
     statuses = _STATUS.findall(text) if "tat" in text or "hase" in text or "TAT" in text else []
-    if any(vocabulary.UNDER_WAY.occur_in(Wording(status)) for status in statuses):
-        return Feedback("pending")
-    return None
+    return any(words.occur_in(Wording(status)) for status in statuses)
 
 
 def _is_terminal(text: str) -> bool:
-    return any(status.lower().startswith("fail") for status in _STATUS.findall(text))
+    return _has_status(text, vocabulary.GIVEN_UP)
 
 
 def _reads_as_failure(text: str, wording: Wording) -> bool:

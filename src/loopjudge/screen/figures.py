@@ -9,8 +9,11 @@ from loopjudge.screen.words import hash_each, key_of, scrub, split_words
 _FIELD_EDGES = bytes.maketrans(b"{},", b"\n\n\n")
 _HAS_DIGIT = re.compile(rb"\d").search
 _THOUSANDS = re.compile(r",(?<=\d,)(?=\d{3})")
-_TALLY = re.compile(rb"pass|ready|\d of \d|\d \d")
+_TALLY = re.compile(rb"pass|ready|complete|\d of \d")
 _BOOKKEEPING = {b"revision", b"rev", b"etag", b"seq", b"sequence", b"cursor", b"token", b"page"}
+_BOOKKEEPING |= {b"quota", b"ratelimit", b"tokens", b"credits", b"round", b"x"}
+_SCORE = re.compile(r"(?<![\d.])[01]\.\d{2,20}")
+_FRACTION = re.compile(r"/(?<=\d/)(?=\d{1,9}(?![\w./]))")
 _MOST_READ = 24
 _MOST_TRENDS = 200
 _ERRATIC = 2
@@ -21,7 +24,7 @@ class Figures:
     """The parts of one result that hold numbers not seen before."""
 
     new: list[list[bytes]]
-    """The words of each such part, without noise and without what echoes the call."""
+    """The words of each such part, without noise and without numbers that echo the call."""
     share: float
     """Of all the parts that hold a number."""
 
@@ -35,15 +38,20 @@ def split_parts(text: str) -> list[bytes]:
     return text.encode("utf-8", "replace").translate(_FIELD_EDGES).split(b"\n")
 
 
-def new_figures(parts: list[bytes], unseen: list[bytes], echo: set[bytes], seen: Seen) -> Figures:
+def new_figures(
+    parts: list[bytes], unseen: list[bytes], echo: set[bytes], seen: Seen, *, ranked: bool
+) -> Figures:
+    """In `ranked` results, a bare fraction is a relevance score."""
     candidates = list(filter(_HAS_DIGIT, unseen))
     if not candidates:
         return Figures([], 0.0)
     read = candidates[:: len(candidates) // _MOST_READ + 1]
-    cleaned = (
-        [word for word in split_words(scrub(part.decode(errors="replace"))) if word not in echo]
-        for part in read
-    )
+    texts = (scrub(part.decode(errors="replace")) for part in read)
+    if ranked:
+        texts = (_SCORE.sub(" ", text) for text in texts)
+    echoed = set(filter(_HAS_DIGIT, echo))
+    worded = (split_words(_FRACTION.sub(" of ", text)) for text in texts)
+    cleaned = ([word for word in words if word not in echoed] for words in worded)
     numbered = [words for words in cleaned if any(map(_HAS_DIGIT, words))]
     if len(parts) > 1:
         # Beside other content, a cursor or a revision is bookkeeping. Alone, it is the answer.

@@ -2,7 +2,13 @@
 
 from dataclasses import dataclass
 
-from loopjudge.screen.arguments import changed_items, is_next_in_list, narrows
+from loopjudge.screen.arguments import (
+    changed_items,
+    differ_in_numbers,
+    is_next_in_list,
+    narrows,
+    takes_a_batch,
+)
 from loopjudge.screen.feedback import SHORT
 from loopjudge.screen.figures import Figures, Trends, new_figures
 from loopjudge.screen.history import History, PastCall
@@ -28,6 +34,7 @@ class Weighing:
     history: History
     trends: Trends
     seen: Seen
+    has_new_figures: bool = False
 
     def gain(self, past: PastCall | None) -> Gain:
         mark, failed = self.mark, self.mark.feedback.failed
@@ -36,6 +43,8 @@ class Weighing:
             return "nothing"
         if mark.call.kind == "edit" and not failed:
             return self._gain_of_edit()
+        if not failed and takes_a_batch(mark.call.text, self.result):
+            return "change"
         if past is not None:
             return "information" if self._repeat_is_news(past) else "nothing"
         if self._first_is_news():
@@ -80,15 +89,21 @@ class Weighing:
             self._note_figures()
             return True
         figures, _ = self._figures()
+        self.has_new_figures = bool(figures.new)
         return not mark.feedback.failed and figures.share >= _NEW_FIGURES_SHARE
 
     def _gain_without_news(self, previous_arguments: str) -> Gain:
         """For a new call that got a familiar answer."""
         mark, call = self.mark, self.mark.call
         sources = [self.history.task, *self.history.sources]
-        mark.listed = not call.pages and is_next_in_list(previous_arguments, call.text, sources)
+        is_question = call.kind == "search" and call.is_phrase
+        mark.listed = not (call.pages or is_question) and is_next_in_list(
+            previous_arguments, call.text, sources
+        )
         if mark.feedback.failed:
-            mark.narrows = narrows(previous_arguments, call.text)
+            sweeps = self.has_new_figures and differ_in_numbers(previous_arguments, call.text)
+            eliminates = mark.listed and mark.feedback.cause == "other"
+            mark.narrows = sweeps or eliminates or narrows(previous_arguments, call.text)
         elif self._is_work(changed_items(previous_arguments, call.text)):
             return "change"
         elif len(self.result) > SHORT:
@@ -98,7 +113,9 @@ class Weighing:
     def _is_work(self, items: list[str]) -> bool:
         """Whether the call still did something, as the calls of a batch job do."""
         mark, call, size = self.mark, self.mark.call, len(self.result)
-        if call.kind == "action" or mark.feedback.outcome == "silent":
+        if call.kind == "action":
+            return mark.listed or mark.twin == call.key
+        if mark.feedback.outcome == "silent":
             return True
         if call.pages:
             return False
@@ -121,7 +138,8 @@ class Weighing:
 
     def _figures(self) -> tuple[Figures, bool]:
         reading, mark = self.reading, self.mark
-        figures = new_figures(reading.parts, reading.unseen_parts, reading.echo, self.seen)
+        parts, unseen, ranked = reading.parts, reading.unseen_parts, mark.call.kind == "search"
+        figures = new_figures(parts, unseen, reading.echo, self.seen, ranked=ranked)
         advanced = self.trends.advance(mark.call.key, figures, tallies_only=mark.feedback.failed)
         return figures, advanced
 

@@ -53,6 +53,7 @@ class History:
     phrases: list[str] = field(default_factory=list)
     """The latest arguments that were plain phrases, such as queries."""
     recipients: tuple[str, ...] = ()
+    deferrals: int = 0
 
     def note_call(self, call: Call, step: int) -> PastCall:
         record = PastCall(step, self.changes, self.last_calls[1])

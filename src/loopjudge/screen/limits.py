@@ -13,9 +13,12 @@ _UNITS = (
     "|rounds|mal|versuche|fois|essais|veces|intentos|vezes|volte|раз|次|回"
 )
 _NUMBER = rf"(\d{{1,4}}|{'|'.join(_NUMBERS)})"
-_COUNT = re.compile(rf"(?<![\w.]){_NUMBER}[ -]?(?:[a-z]{{3,12}} ){{0,2}}?(?:{_UNITS})(?![a-z])")
+_COUNT = re.compile(
+    rf"(?<![\w.]){_NUMBER}[ -]?(?!(?:{'|'.join(_NUMBERS)}) )"
+    rf"(?:[a-z]{{3,12}} ){{0,2}}?(?:{_UNITS})(?![a-z])"
+)
 _ORDER = re.compile(rf"\b(?:do|run|take|perform|collect|draw|roll|fire|measure) {_NUMBER} [a-z]")
-_RETRY_HINTS = ("retr", "tries", "attempt", "give up", "versuch", "essais", "intentos")
+_RETRY_HINTS = ("try", "retr", "tries", "attempt", "give up", "versuch", "essais", "intentos")
 
 _ABOUT_RETRYING = re.compile("|".join([*_RETRY_HINTS, "at most", "up to"]))
 _ALREADY_HAPPENED = re.compile(
@@ -31,10 +34,11 @@ class Limit(NamedTuple):
     """It bounds retries of a failure. Otherwise it asks for that many repeats."""
 
 
-def find_limit(text: str, *, retries_only: bool = False) -> Limit | None:
-    """The largest count of repeats that the text states."""
+def find_limit(text: str, *, in_a_result: bool = False) -> Limit | None:
+    """The largest count of repeats that the text states. Results report many counts of runs and
+    samples, so there only a bound on retries or a plain "n times" is taken as an instruction."""
     lowered = text[:3000].lower()
-    if retries_only and not any(hint in lowered for hint in _RETRY_HINTS):
+    if in_a_result and not (" times" in lowered or any(map(lowered.__contains__, _RETRY_HINTS))):
         return None
     limits = []
     for match in (*_COUNT.finditer(lowered), *_ORDER.finditer(lowered)):
@@ -44,5 +48,7 @@ def find_limit(text: str, *, retries_only: bool = False) -> Limit | None:
         around = lowered[start : match.end() + 30]
         count = _NUMBERS.get(match[1]) or int(match[1])
         quote = excerpt(text[start : match.end() + 30], 120)
-        limits.append(Limit(count, quote, bool(_ABOUT_RETRYING.search(around))))
-    return max((limit for limit in limits if limit.for_retries or not retries_only), default=None)
+        for_retries = bool(_ABOUT_RETRYING.search(around))
+        if for_retries or not in_a_result or match[0].endswith(" times"):
+            limits.append(Limit(count, quote, for_retries))
+    return max(limits, default=None)

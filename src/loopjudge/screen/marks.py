@@ -25,7 +25,7 @@ class Mark:
     listed: bool = False
     """It is the next item of a list that the task or a result gave."""
     narrows: bool = False
-    """It asks for a smaller size or range than the tool's last call did."""
+    """It failed, but on a smaller range, another value or the next candidate of a list."""
     blocker: int | None = None
     """The same for failures that say the same thing."""
     answer: int = 0

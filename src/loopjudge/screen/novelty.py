@@ -60,8 +60,9 @@ class Novelty:
         mark.retraces = past is not None and past.after == last
         acts = call.kind in ("action", "edit", "delegate")
         mark.flips = acts and mark.retraces and call.key == before_last != last
-        if call.kind == "edit":
+        if call.kind in ("edit", "action"):
             mark.twin = history.twin_of(call)
+        if call.kind == "edit":
             mark.undoes = mark.repeated and history.last_edit != call.key
             history.last_edit = call.key
 
@@ -83,7 +84,7 @@ class Novelty:
         self, result: str, mark: Mark, past: PastCall | None, record: PastCall
     ) -> Gain:
         history, call, feedback = self.history, mark.call, mark.feedback
-        reading = read_result(result, call, self.seen)
+        reading = read_result(result, call, self.seen, repeated=mark.repeated)
         record.result = reading.raw
         record.states = (past.states[1] if past else 0, reading.state)
         record.answered = feedback.outcome != "pending" and feedback.cause != "transient"
@@ -94,6 +95,8 @@ class Novelty:
         if feedback.complaint:
             mark.blocker, known_wall = history.blocker_of(feedback)
         if call.kind == "delegate":
-            mark.defers = defers(result, call, history.swap_recipient(call.recipient))
+            others = history.swap_recipient(call.recipient)
+            mark.defers = defers(result, call, others, in_a_row=history.deferrals)
+            history.deferrals = history.deferrals + 1 if mark.defers else 0
         weighing = Weighing(result, reading, mark, known_wall, history, self.trends, self.seen)
         return weighing.gain(past)

@@ -46,9 +46,12 @@ class Reading:
     unseen_parts: list[bytes]
 
 
-def read_result(result: str, call: Call, seen: Seen) -> Reading:
+def read_result(result: str, call: Call, seen: Seen, *, repeated: bool) -> Reading:
     text = sample(result)
     is_short = len(text) <= SHORT
+    quoted = max(call.text.split("\n"), key=len) if is_short else ""
+    if len(quoted) >= _SHORTEST_QUOTE and not quoted.isdigit():
+        text = text.replace(quoted, " ")
     # In a long result the noise is digits, which plain_words drops for less than scrub costs.
     words = plain_words(scrub(text) if is_short else text)
     grams, parts = trigrams(words), split_parts(text)
@@ -58,11 +61,8 @@ def read_result(result: str, call: Call, seen: Seen) -> Reading:
 
     echo = set(split_words(f"{call.names} {call.text}"))
     echo.discard(BREAK)
-    new = _count_own(words, unseen, echo)
-    quoted = max(call.text.split("\n"), key=len) if is_short else ""
-    quotes_call = len(quoted) >= _SHORTEST_QUOTE and quoted in text
-    if quotes_call:
-        grams = trigrams(plain_words(scrub(text.replace(quoted, " "))))
+    # An echo of a repeated call is old already, and must not hide the new words beside it.
+    new = _count_own(words, unseen, set() if repeated and call.kind != "edit" else echo)
 
     data = result.encode("utf-8", "surrogatepass")
     return Reading(
@@ -72,7 +72,7 @@ def read_result(result: str, call: Call, seen: Seen) -> Reading:
         echo=echo,
         new=new,
         share=new / len(words) if words else 0.0,
-        is_unheard_of=len(unseen) > 2 and len(unseen_parts) >= len(parts) - 1 and not quotes_call,
+        is_unheard_of=len(unseen) > 2 and len(unseen_parts) >= len(parts) - 1,
         bulk_is_new=len(result) > SIZE_CAP and _bulk_is_new(data, seen),
         parts=parts,
         unseen_parts=unseen_parts,

@@ -135,13 +135,13 @@ class Screen:
                 mark.gain = "information"
             state.progress = step.progress
         if mark.gain == "information" and step.result and len(step.result) <= 2 * SHORT:
-            self._note_limit(step.result, retries_only=True)
+            self._note_limit(step.result, in_a_result=True)
         stale = mark.gain == "nothing"
         state.suspicion += (1 - _SUSPICION_MEMORY) * (stale - state.suspicion)
         return mark
 
-    def _note_limit(self, text: str, *, retries_only: bool = False) -> None:
-        limit = find_limit(text, retries_only=retries_only)
+    def _note_limit(self, text: str, *, in_a_result: bool = False) -> None:
+        limit = find_limit(text, in_a_result=in_a_result)
         if limit:
             self.state.limits = [*self.state.limits[-3:], limit]
 

@@ -44,7 +44,7 @@ class Totals(NamedTuple):
     news: int = 0
     changes: int = 0
     edits: int = 0
-    """The changes that were edits to a file or a text."""
+    """The changes that were not the next item of a list."""
 
     pauses: int = 0
     pending: int = 0
@@ -60,7 +60,7 @@ class Totals(NamedTuple):
             usage,
             self.news + (mark.gain == "information"),
             self.changes + (mark.gain == "change"),
-            self.edits + (mark.gain == "change" and mark.call.kind == "edit"),
+            self.edits + (mark.gain == "change" and not mark.listed),
             self.pauses + (mark.call.kind == "wait" or mark.call.pauses),
             self.pending + (mark.feedback.outcome == "pending"),
             self.hidden + (mark.feedback.outcome == "hidden"),

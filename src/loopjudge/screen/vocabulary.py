@@ -56,13 +56,13 @@ READ_VERBS = _set(
 )
 MOVE_VERBS = _set("scroll next swipe page pagedown more")
 EDIT_VERBS = _set(
-    "edit write patch replace insert append apply save multiedit rewrite overwrite editor tee"
+    "edit write patch replace insert append apply save multiedit rewrite overwrite editor tee modify"
 )
 ACTION_VERBS = _set(
     "create add update set put post send delete remove rm mv move copy cp mkdir touch install "
     "submit upload commit book cancel restart assign"
 )
-WAIT_VERBS = _set("sleep wait pause noop delay idle esperar warten attendre aguardar")
+WAIT_VERBS = _set("sleep wait pause noop delay idle timer esperar warten attendre aguardar")
 DELEGATE_VERBS = _set(
     "ask delegate handoff transfer consult forward route dispatch escalate coworker agent "
     "subagent hand relay message"
@@ -76,7 +76,9 @@ FAILURE = Phrases("""
     couldn't, unable to, refused, rejected, timed out, unavailable, command not found, no such,
     not applied, not allowed, not permitted, not recognized, is required, must be,
     too many requests, exceeded, does not exist, not installed, rate limit, rate limited,
-    unreachable, declined, not a valid, unknown tool, read only file system, no space left,
+    unreachable, declined, not a valid, unknown tool,
+    bad request, conflict, not authorized, no route to, nothing was, token limit, limit reached,
+ read only file system, no space left,
     not supported, unsupported, no disponible, indisponible, indisponível, nicht verfügbar,
     fehler, fehlgeschlagen, verweigert, ungültig, erreur, échec, échoué, refusé, refusée, fallo,
     falló, denegado, inválido, erro, falha, falhou, negado, errore, fallito, fout, mislukt, błąd,
@@ -85,7 +87,8 @@ FAILURE = Phrases("""
 MISS = Phrases("""
     no matches, no match, no results, no result, no hits, no files, no records, no rows, no items,
     no documents, no entries, no matching, nothing found, nothing matched, none found, not found,
-    no such, does not exist, 0 results, 0 matches, 0 hits, 0 rows, 0 files, 0 records, found 0,
+    no such, does not exist, nothing turned up,
+    0 results, 0 matches, 0 hits, 0 rows, 0 files, 0 records, found 0,
     404, did not match, keine treffer, keine ergebnisse, nicht gefunden, aucun résultat,
     introuvable, sin resultados, no se encontraron, no encontrado, nenhum resultado,
     não encontrado, nessun risultato, не найдено, 未找到, 没有找到, 見つかりません, 該当なし
@@ -100,7 +103,9 @@ TRANSIENT = Phrases("""
     429, 502, 503, 504, 529, too many requests, rate limit, rate limited, ratelimit, throttled,
     throttling, throttlingexception, slow down, slowdown, temporarily, temporary, transient,
     try again, retry after, retry in, retry later, retryable true, unavailable, overloaded, busy,
-    bad gateway, connection refused, connection reset, econnreset, econnrefused,
+    bad gateway,
+    no route to, 409,
+    connection refused, connection reset, econnreset, econnrefused,
     could not connect, deadlock, locked, could not get lock, not ready, starting up, warming up,
     vorübergehend, temporairement, temporalmente, temporariamente, временно, 稍后, 暂时, 一時的,
     잠시
@@ -128,6 +133,10 @@ UNDER_WAY = Phrases("""
     진행
 """)
 STILL = Phrases("still, yet, in progress, pending, queued, waiting, false")
+GIVEN_UP = Phrases("""
+    failed, failure, error, errored, voided, cancelled, canceled, aborted, terminated, expired,
+    rejected, declined, revoked, crashed, killed, dead, bounced, timed out, timeout
+""")
 FINISHED = Phrases("""
     done, complete, completed, finished, succeeded, success, successful, passed, failed, error,
     cancelled, canceled, terminated, exited, aborted, stopped, expired, rejected, delivered,
@@ -147,9 +156,13 @@ SUMMARY = Phrases("""
     conversation summary, context summary, context was, context window, context limit,
     context reset, history was, earlier messages, zusammenfassung, résumé, resumen, 摘要, 要約
 """)
+DELIVERED = Phrases("""
+    done, completed, finished, approved, confirmed, fixed, attached, here is, here are, looks good,
+    no issues, no problems, no errors, lgtm, yes
+""")
 DEFERRAL = Phrases("""
     can't, cannot, unable, until, first, waiting, wait, await, awaits, awaiting, depends, blocked,
     need, needs, before, back, refer, ask, once, without, pending, not my, not our, not ours,
-    owns, as soon as, send me, provide, owner, responsible, belongs, redirect, reassign,
+    owns, as soon as, send me, please, provide, owner, responsible, belongs, redirect, reassign,
     reassigning, forward, forwarding, transfer, transferred, handing
 """)

@@ -27,8 +27,10 @@ _EDGES = {"\n": "|", "{": "|", "}": "|"}
 _VOLATILE_KEY = (
     "line|pid|port|attempt|try|retry|age|latency|elapsed|duration|took|uptime|score|time|timestamp"
     "|ts|at|seed|nonce|ref|reference|relevance|similarity|distance|rank|waited|eta|after|thread"
+    "|tokens"
 )
 _ID_KEY = "request|req|trace|span|correlation|session|call|event|run|error|incident|ray|chunk|txn"
+_ID_KEY += "|agent"
 _NOISE = re.compile(
     rf"""
       (?<![a-z0-9])(?:
