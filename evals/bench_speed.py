@@ -48,7 +48,9 @@ def main(
 def recorded_runs(traces: list[Trace], peers: Peers) -> str:
     """The two take turns run by run, so that both meet the same load on the machine."""
     has_patrol = "agent_patrol" in peers.versions
-    _observe_run(traces[0])  # lazy imports are not part of a step
+    # Imports happen once a process, at the first step that needs them, so they are shown apart.
+    slowest_cold = max(seconds for trace in traces for seconds in _observe_run(trace))
+    gc.freeze()  # a host does not hold hundreds of recorded runs for the collector to walk
     ours, theirs = [], 0.0
     for trace in traces:
         ours += _observe_run(trace)
@@ -66,6 +68,7 @@ def recorded_runs(traces: list[Trace], peers: Peers) -> str:
         name = peers.title("agent_patrol")
         rows.append({"detector": name, "mean us a step": _micro(theirs / len(ours))})
         note = f"agent-patrol takes {theirs / sum(ours):.1f} times as long."
+    note += f" In an earlier pass, with imports, the slowest step took {slowest_cold:.2f} s."
     return section(f"CPU time in observe: {len(traces)} runs, {len(ours):,} steps", rows, note)
 
 

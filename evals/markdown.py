@@ -1,6 +1,6 @@
 """Figures as Markdown."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 
 from loopjudge.safe_text import printable
 
@@ -11,7 +11,8 @@ def section(title: str, rows: Iterable[Mapping[str, object]], note: str = "") ->
     """A heading, a table whose columns are the rows' keys, and a note."""
     rows = list(rows)
     columns = list(dict.fromkeys(column for row in rows for column in row))
-    lines = [columns, ["---"] * len(columns), *([r.get(c, MISSING) for c in columns] for r in rows)]
+    lines: list[Sequence[object]] = [columns, ["---"] * len(columns)]
+    lines += [[row.get(column) for column in columns] for row in rows]
     table = "\n".join("| " + " | ".join(map(_cell, line)) + " |" for line in lines)
     return "\n\n".join(filter(None, [f"## {title}", table if rows else "None.", note])) + "\n"
 

@@ -11,6 +11,7 @@ from loopjudge.config import Settings
 from loopjudge.judge.monitor import screen_trace
 from loopjudge.readers.steplog import dump_trace
 from loopjudge.screen.detectors import DETECTOR_NAMES
+from loopjudge.trace import Trace
 from loopjudge.verdict import Episode, Row
 
 
@@ -42,7 +43,7 @@ def ablation(data: Data, settings: Settings, unablated: Answers) -> str:
 
 def conversion(data: Data, settings: Settings, rows: list[Row]) -> str:
     """`rows` are the verdicts on the runs as they came, in the order of `data.traces()`."""
-    converted = []
+    converted: list[Trace] = []
     with tempfile.TemporaryDirectory() as folder:
         for trace in data.traces():
             log = Path(folder, "run.jsonl")
