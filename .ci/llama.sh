@@ -33,9 +33,11 @@ fi
 [ $# -gt 0 ] || exit 0
 
 port=$(python3 -c 'import socket; s = socket.socket(); s.bind(("127.0.0.1", 0)); print(s.getsockname()[1])')
-# llama.cpp's threads spin while they wait for each other: on a busy machine, set LLAMA_THREADS=1.
+# conda-forge's build converts half floats in software, so it writes faster with none in attention.
+# One thread by default, because its threads spin while they wait for each other on a busy machine.
 "$server" --model "$model" --host 127.0.0.1 --port "$port" --ctx-size 8192 --parallel 1 \
-    --threads "${LLAMA_THREADS:--1}" >"$cache/server.log" 2>&1 &
+    --flash-attn off --cache-type-k f32 --cache-type-v f32 \
+    --threads "${LLAMA_THREADS:-1}" >"$cache/server.log" 2>&1 &
 pid=$!
 trap 'kill $pid 2>/dev/null' EXIT
 

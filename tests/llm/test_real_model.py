@@ -20,7 +20,7 @@ def test_a_real_model_gives_a_valid_verdict_and_a_second_audit_makes_no_call(cli
     audit = ("audit", path, "--json", "--model", "openai/smollm2", "--api-base", URL)
     free = ("--set", "input_price=0", "--set", "output_price=0")
 
-    first = cli(*audit, "--set", "judge_timeout=280", "--set", "judge_retries=0")
+    first = cli(*audit, "--set", "judge_timeout=420", "--set", "judge_retries=0", timeout=480)
     assert first.returncode == 0, first.stdout + first.stderr
     row = Row.model_validate(json.loads(first.stdout))
     assert (row.judge, row.cached, row.error) == ("openai/smollm2", False, None)

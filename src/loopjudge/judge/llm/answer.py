@@ -24,8 +24,8 @@ def _as_percent(value: object) -> object:
 # The bounds in `json_schema_extra` stop a small model rambling. Where a server does not enforce
 # them, a longer answer is still accepted: it is not worth a second request.
 _Tidy = Annotated[str, AfterValidator(lambda text: excerpt(text, 600))]
-Phrase = Annotated[_Tidy, Field(json_schema_extra={"maxLength": 200})]
-Sentence = Annotated[_Tidy, Field(json_schema_extra={"maxLength": 320})]
+Phrase = Annotated[_Tidy, Field(json_schema_extra={"maxLength": 160})]
+Sentence = Annotated[_Tidy, Field(json_schema_extra={"maxLength": 260})]
 Percent = Annotated[int, Field(ge=0, le=100), BeforeValidator(_as_percent)]
 STEP_MARK = "is_step"
 """Where the schema of one request gets the run's own range of steps."""

@@ -65,6 +65,7 @@ class Form:
             strict["anyOf"] = [self._strict(child) for child in node["anyOf"]]
         if "items" in node:
             strict["items"] = self._strict(node["items"])
+            strict["maxItems"] = min(node["maxItems"], max(self.step_count, 1))
         if "properties" in node:
             strict |= {"required": list(node["properties"]), "additionalProperties": False}
         if STEP_MARK in node:
