@@ -67,7 +67,10 @@ def test_a_killed_job_resumes_to_the_same_rows(loopjudge, command, unbroken, ser
 
 def test_ctrl_c_keeps_the_answers_under_way(loopjudge, command, unbroken, server, out):
     release = hold_after(server, 4)
+    # Under a shell's `&` the tests ignore Ctrl-C, and the job would inherit that.
+    inherited = signal.signal(signal.SIGINT, signal.default_int_handler)
     with start(*command, "--out", out) as job:
+        signal.signal(signal.SIGINT, inherited)
         try:
             wait_until(lambda: len(server.requests) == 7)
             job.send_signal(signal.SIGINT)

@@ -76,7 +76,7 @@ class Journal:
         """Claim room on the disk, so that answers already paid for fit even if it fills up."""
         with self._lock:
             if self._size < self._end + size:
-                self._write_at(self._size, bytes(self._end + 2 * size - self._size))
+                self._write_at(self._size, bytes(self._end + size - self._size))
 
     @property
     def files_with_rows(self) -> set[str]:
