@@ -39,7 +39,7 @@ port=$(python3 -c 'import socket; s = socket.socket(); s.bind(("127.0.0.1", 0));
     --flash-attn off --cache-type-k f32 --cache-type-v f32 \
     --threads "${LLAMA_THREADS:-1}" >"$cache/server.log" 2>&1 &
 pid=$!
-trap 'kill $pid 2>/dev/null' EXIT
+trap 'kill $pid 2>/dev/null && wait $pid || true' EXIT
 
 for _ in $(seq 120); do
     if curl --fail --silent --noproxy '*' --output /dev/null "http://127.0.0.1:$port/health"; then
