@@ -16,6 +16,7 @@ from loopjudge.guard.intake import Clock, Details, Intake
 from loopjudge.guard.saving import Saved, choose_settings
 from loopjudge.guard.state import RunState
 from loopjudge.safe_text import clip
+from loopjudge.screen.sketch import load_minhash
 from loopjudge.trace import Message, MessageKind
 
 OnTrip = Literal["return", "log", "raise"] | Callback | None
@@ -46,6 +47,8 @@ class Auditor:
         state = RunState(run_id=intake.text(run_id), first_task=task, task=task)
         self._set_up(Saved(state, None, {}), settings, on_trip, clock, overrides | {"model": model})
         self._guard.check_setup()
+        self._load_libraries()
+
         state.usage.tick(self._intake.now())
 
     @classmethod
@@ -188,6 +191,10 @@ class Auditor:
         """
         decorate = Decorator(self, self._turns, name, progress, delegates, on_refuse)
         return decorate if function is None else decorate(function)
+
+    def _load_libraries(self) -> None:
+        """Now, rather than in the middle of the run, where it would hold up a step."""
+        load_minhash()
 
     def _set_up(
         self,

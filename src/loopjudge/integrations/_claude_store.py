@@ -17,7 +17,7 @@ from loopjudge.config import home_folder
 from loopjudge.errors import LoopjudgeError, UsageError
 from loopjudge.guard.auditor import Auditor
 from loopjudge.integrations._claude_agent import ClaudeAgent, Memory
-from loopjudge.integrations._guard import RunFactory
+from loopjudge.integrations._guard import RunFactory, ShortLivedAuditor
 from loopjudge.integrations._run import Run
 
 STATE_VERSION = 1
@@ -66,7 +66,7 @@ class StateFiles:
             logger.warning("loopjudge: %s is damaged, so watching starts afresh", path)
         if isinstance(version, int) and version > STATE_VERSION:
             raise UsageError(f"{path} has version {version}, from a newer loopjudge: upgrade")
-        return ClaudeAgent(Run(Auditor(**keywords), depth))
+        return ClaudeAgent(Run(ShortLivedAuditor(**keywords), depth))
 
     def _remove_old_sessions(self) -> None:
         cutoff = time.time() - KEEP_SECONDS

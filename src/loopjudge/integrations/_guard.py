@@ -14,6 +14,13 @@ MAX_OPEN_RUNS = 1024
 T = TypeVar("T")
 
 
+class ShortLivedAuditor(Auditor):
+    """For a process that handles one event, and so should load only what that event needs."""
+
+    def _load_libraries(self) -> None:
+        pass
+
+
 class RunFactory:
     """Builds an Auditor for each run from one set of the Auditor's keywords."""
 
@@ -24,7 +31,7 @@ class RunFactory:
         self._task = options.get("task", "")
         self._not_settings = {key: options[key] for key in ("on_trip", "clock") if key in options}
         # A bad setting fails here, not in the middle of a run.
-        self._settings = settings = Auditor(**options).settings
+        self._settings = settings = ShortLivedAuditor(**options).settings
         if settings.max_cost is not None and settings.token_price is None and not has_cost:
             raise UsageError("max_cost needs token_price: this host reports tokens but no cost")
 

@@ -1,6 +1,7 @@
 """The steps of a live run that are kept as evidence for a judge."""
 
 import dataclasses
+from itertools import islice
 from typing import Any, Self
 
 from loopjudge.readers.steplog import step_from_json, step_to_json
@@ -24,15 +25,16 @@ class Window:
         self._heard = (*self._heard[-_MOST_ITEMS:], _shorten_message(message))
 
     def add(self, number: int, step: Step, episode_starts: list[int]) -> None:
-        self.steps[number] = dataclasses.replace(
-            step,
-            args=_shorten(step.args),
-            result=step.result and clip(step.result, _TEXT_SIZE),
-            reasoning=clip(step.reasoning, _TEXT_SIZE),
-            heard=(*self._heard, *map(_shorten_message, step.heard)),
-        )
-        self._heard = ()
-        for old in list(self.steps)[:-_LATEST]:
+        if self._heard or not _is_small(step):
+            step = dataclasses.replace(
+                step,
+                args=_shorten(step.args),
+                result=step.result and clip(step.result, _TEXT_SIZE),
+                reasoning=clip(step.reasoning, _TEXT_SIZE),
+                heard=(*self._heard, *map(_shorten_message, step.heard)),
+            )
+        self.steps[number], self._heard = step, ()
+        for old in list(islice(self.steps, max(len(self.steps) - _LATEST, 0))):
             if not any(old - start in _OPENING for start in episode_starts):
                 del self.steps[old]
 
@@ -48,6 +50,14 @@ class Window:
         window.steps = {number: step_from_json(step) for number, step in state["steps"]}
         window._heard = tuple(Message(kind, text) for kind, text in state["heard"])
         return window
+
+
+def _is_small(step: Step) -> bool:
+    values = step.args.values() if isinstance(step.args, dict) else [step.args]
+    for value in (step.result, step.reasoning, *values):
+        if len(value) > _TEXT_SIZE if isinstance(value, str) else isinstance(value, dict | list):
+            return False
+    return len(values) <= _MOST_ITEMS and not step.heard
 
 
 def _shorten_message(message: Message) -> Message:

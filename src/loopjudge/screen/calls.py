@@ -4,7 +4,7 @@ import functools
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 from loopjudge.screen import vocabulary
 from loopjudge.screen.words import SIZE_CAP, key_of, sample
@@ -26,15 +26,16 @@ _OPENING_REMARKS = re.compile(r"(?:\s{0,20}# [^\n]*){1,20}\s{0,20}")
 _FIRST_WORDS = re.compile(r"([\w-]{1,40})(?: ([a-z]{2,12})(?!\S))?")
 _WRITES_A_FILE = re.compile(r"\bsed -i|\bperl -p?i|\bgit apply|(?<![\d&=<>-])>>? ?(?!/dev/)[\w./~]")
 _QUOTED = re.compile(r"\"[^\"]{0,300}\"|'[^']{0,300}'")
-_TRAILING_COMMENT = re.compile(r"(?<=\S) {1,4}(?:#|//) [^\n]*")
+_TRAILING_COMMENT = re.compile(r" (?<=\S ) {0,3}(?:#|//) [^\n]*")
 _RANGE_END = re.compile(r"(?<=\d)[:,-]\d{1,9}")
 _PAGING = re.compile(r" (?:page|offset|cursor|skip|start_?line|after|next_?token)", re.IGNORECASE)
 _PAGING_PARAMETER = re.compile(r"[?&-](?:page|offset|cursor|skip|start)[= ]")
 _COUNTERS = ("version", "revision", "attempt", "round")
+_COMMAND_READ = 600
 _DEEPEST = 20
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)
 class Call:
     key: int
     """The same for two calls that differ only in commentary, key order or spacing."""
@@ -58,47 +59,60 @@ class Call:
         return self.text.count(" ") >= 2 and not {"/", '"'} & set(self.text[:300])
 
 
+class _Signature(NamedTuple):
+    """What a tool's name and its arguments' names say, whatever the values."""
+
+    kept: tuple[str, ...]
+    command: str | None
+    kind: Kind
+    names: str
+    pages: bool
+    pauses: bool
+
+
 def read_call(tool: str, args: Any) -> Call:
-    fields = _without_commentary(tool, args)
-    values = {name: "\n".join(_leaves(value)) for name, value in sorted(fields.items())}
-    spoken = next((name for name in (*vocabulary.COMMAND_KEYS, "") if name in values), None)
-    command = ""
-    if spoken is not None:
-        command = values[spoken] = _without_opening_remarks(values[spoken])
-    kind = _kind(tool, command)
-    if kind == "run" and "prompt" in values and tool.lower().endswith(("task", "worker")):
-        kind = "delegate"
-    if kind == "edit":
-        values = {name: _uncommented(value) for name, value in values.items()}
-    site, recipient = _site(tool, values) if values and kind in ("edit", "action") else 0, ""
-    if kind == "delegate":
-        named = (value for name, value in values.items() if name in vocabulary.RECIPIENT_KEYS)
-        recipient = next(named, tool)[:80].lower()
-    # Indentation matters in an edit, and in nothing else.
-    parts = (f"{n}={v if kind == 'edit' else _respaced(v)}" for n, v in values.items())
-    names, text = " ".join([tool, *values])[:1000], sample("\n".join(values.values()))
-    return Call(
-        key=key_of("\0".join([tool, *parts])),
-        kind=kind,
-        text=text,
-        names=names,
-        pages=bool(_PAGING.search(names) or _PAGING_PARAMETER.search(text[:300])),
-        site=site,
-        recipient=recipient,
-        pauses="sleep " in command[:200] or any(map(_names_a_pause, values)),
-    )
-
-
-def _without_commentary(tool: str, args: Any) -> dict[str, Any]:
     if not isinstance(args, dict):
-        return {} if args is None else {"": args}
-    fields = {str(name): value for name, value in args.items()}
-    kept = {n: v for n, v in fields.items() if n not in vocabulary.COMMENTARY_KEYS}
-    if "description" in fields and _kind_of_name(tool[:100]) == "action":
-        kept["description"] = fields["description"]  # of the thing that it creates
+        args = {} if args is None else {"": args}
+    signature = _signature(tool, tuple(args))
+    values = {
+        str(name): value if type(value := args[name]) is str else "\n".join(_leaves(value))
+        for name in signature.kept
+    }
+    kind, command = signature.kind, ""
+    if signature.command is not None:
+        command = values[signature.command] = _without_opening_remarks(values[signature.command])
+        kind = _kind(kind, command[:_COMMAND_READ])
+    if kind == "edit":
+        # Indentation matters in an edit, and in nothing else.
+        values = {name: _uncommented(value) for name, value in values.items()}
+        identity = "\0".join(values.values())
+    else:
+        identity = "\0".join(map(_respaced, values.values()))
+    text = sample("\n".join(values.values()))
+    call = Call(key_of(f"{signature.names}\0{identity}"), kind, text, signature.names)
+    call.pages = signature.pages or bool(_PAGING_PARAMETER.search(text, 0, 300))
+    call.pauses = signature.pauses or "sleep " in command[:200]
+    if values and kind in ("edit", "action"):
+        call.site = _site(tool, values)
+    elif kind == "delegate":
+        named = (value for name, value in values.items() if name in vocabulary.RECIPIENT_KEYS)
+        call.recipient = next(named, tool)[:80].lower()
+    return call
 
+
+@functools.lru_cache(maxsize=256)
+def _signature(tool: str, arguments: tuple[str, ...]) -> _Signature:
+    kind = _kind_of_name(tool[:100])
+    if kind == "run" and "prompt" in arguments and tool.lower().endswith(("task", "worker")):
+        kind = "delegate"
+    # The description of a thing that is being created is no commentary.
+    commentary = vocabulary.COMMENTARY_KEYS - ({"description"} if kind == "action" else set())
     # Where commentary is all there is, as in a tool for thinking, it is the call.
-    return kept or fields
+    kept = sorted([name for name in arguments if name not in commentary] or arguments, key=str)
+    names = " ".join([tool, *map(str, kept)])
+    command = next((name for name in (*vocabulary.COMMAND_KEYS, "") if name in kept), None)
+    pauses = any(str(name).startswith(("wait", "delay", "sleep", "backoff")) for name in kept)
+    return _Signature(tuple(kept), command, kind, names, bool(_PAGING.search(names)), pauses)
 
 
 def _leaves(value: Any, depth: int = 0) -> Iterator[str]:
@@ -118,7 +132,7 @@ def _leaves(value: Any, depth: int = 0) -> Iterator[str]:
 
 
 def _without_opening_remarks(command: str) -> str:
-    remarks = _OPENING_REMARKS.match(command)
+    remarks = _OPENING_REMARKS.match(command) if "# " in command[:22] else None
     return command[remarks.end() :] if remarks else command
 
 
@@ -141,27 +155,29 @@ def _site(tool: str, values: dict[str, str]) -> int:
     return key_of("\0".join([tool, *place]))
 
 
-def _kind(tool: str, command: str) -> Kind:
-    named = _kind_of_name(tool[:100])
+def _kind(named: Kind, command: str) -> Kind:
+    """A command's own verb outranks that of the tool that runs it."""
     if not command or named == "delegate":
         return named
     preamble = _PREAMBLE.match(command)
-    line = command[preamble.end() if preamble else 0 :][:400].partition("\n")[0]
-    if (">" in line or " -" in line or "git " in line) and _WRITES_A_FILE.search(
-        _QUOTED.sub("x", line)
-    ):
+    line = command[preamble.end() if preamble else 0 :].partition("\n")[0]
+    may_write = ">" in line or " -i" in line or " -pi" in line or "git apply" in line
+    if may_write and _WRITES_A_FILE.search(_QUOTED.sub("x", line)):
         return "edit"
     words = _FIRST_WORDS.match(line)
-    # A program's name says little when it has a hyphen, as in apt-get; its subcommand may say more.
-    kinds = (_kind_of_name(word) for word in (words.groups("") if words else ()) if "-" not in word)
-    spoken: Kind = next((kind for kind in kinds if kind != "run"), "run")
+    spoken = _kind_of_command(*words.groups("")) if words else "run"
     if spoken == "read" and ("| grep" in line or "| rg" in line):
         return "search"
-
     return named if spoken == "run" or (named, spoken) == ("edit", "action") else spoken
 
 
 @functools.lru_cache(maxsize=256)
+def _kind_of_command(program: str, subcommand: str) -> Kind:
+    """A program's name says little when it has a hyphen, as in apt-get."""
+    kind = "run" if "-" in program else _kind_of_name(program)
+    return _kind_of_name(subcommand) if kind == "run" else kind
+
+
 def _kind_of_name(name: str) -> Kind:
     """The first verb in a tool's or a command's name decides."""
     for part in _NAME_PARTS.findall(name):
@@ -169,7 +185,3 @@ def _kind_of_name(name: str) -> Kind:
             if part.lower() in verbs:
                 return kind
     return "run"
-
-
-def _names_a_pause(argument: str) -> bool:
-    return argument.startswith(("wait", "delay", "sleep", "backoff"))

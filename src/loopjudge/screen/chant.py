@@ -8,7 +8,7 @@ from loopjudge.screen.words import BREAK, sample, split_words
 _FEWEST_WORDS = 30
 _FEWEST_REPEATS = 4
 _LONGEST_CHUNK = 200
-_PROBES = 12
+_PROBES = 8
 
 
 def find_chant(message: str) -> tuple[int, str]:
@@ -31,10 +31,19 @@ def find_chant(message: str) -> tuple[int, str]:
 
 
 def _has_repeats(message: str) -> bool:
-    """A quick test that nearly all prose fails: some piece of it occurs several times."""
+    """A quick test that nearly all prose fails: a piece of it recurs, with the same between."""
     size = 24 if message.isascii() else 8
+    if len(message) < _FEWEST_REPEATS * size:
+        return False
+
     starts = range(0, len(message) - size, max(len(message) // _PROBES, 2 * size))
-    return any(message.count(message[at : at + size]) >= _FEWEST_REPEATS for at in starts)
+    for at in starts:
+        piece = message[at : at + size]
+        if message.count(piece) >= _FEWEST_REPEATS:
+            between = message.split(piece)[1:-1]
+            if 2 * len(set(between)) <= len(between) + 1:
+                return True
+    return False
 
 
 def _longest_run(words: list[bytes], period: int) -> tuple[int, str]:

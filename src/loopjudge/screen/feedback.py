@@ -1,8 +1,8 @@
 """What a result says about its call: failed, found nothing, still under way, or not visible."""
 
+import functools
 import re
-from dataclasses import dataclass
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from loopjudge.screen import vocabulary
 from loopjudge.screen.calls import Call
@@ -28,15 +28,14 @@ _FAILURE_NAME = re.compile(
     r"|(?:HTTP(?:/[\d.]{1,3})?|[Ss]tatus(?:[ _]?[Cc]ode)?)\W{1,4}[45]\d\d\b"
     r"|\"(?:ok|success|valid)\": ?false|\b(?:rc|returncode)\W{1,3}[1-9]"
 )
+_CODE_WORDS = {b"exit", b"exited", b"exitcode", b"http", b"status", b"statuscode", b"false", b"rc"}
+_CODE_WORDS |= {b"returncode"}
 _NO_FAILURE = re.compile(
     r"\b(?:0|no|zero|without) (?:errors?|fail[a-z]{0,5})"
     r"|(?:errors?|fail[a-z]{0,5})\W{1,4}(?:0\b|null|none|false|\[\]|\"\")",
     re.IGNORECASE,
 )
-_STATUS = re.compile(
-    r"\b(?:status|state|phase|estado|statut|stato)[\"']? ?[:=] ?[\"']?([^\W\d][\w -]{1,30})",
-    re.IGNORECASE,
-)
+_STATUS = re.compile(r"(?:status|state|phase|estado)[\"']? ?[:=] ?[\"']?([^\W\d][\w -]{1,30})")
 _EMPTY_LIST = re.compile(r"\[ ?\]")
 _FILLED_LIST = re.compile(r"\[\s{0,20}[^\s\]]")
 _WITHHELD = re.compile(
@@ -47,14 +46,14 @@ _WITHHELD = re.compile(
     r"[^\[\]<>()\n]{0,60}[\]>)]|\*{3,8}redacted|(?:^|\")(?:redacted|\*{3,8})(?:$|\")",
     re.IGNORECASE,
 )
+_MAY_BE_WITHHELD = re.compile(r"ed(?![a-z])|not |held|hidden|\*\*\*").search
 _TAKES_A_PICTURE = re.compile(r"screenshot|capture|snapshot|photo", re.IGNORECASE)
 _PICTURE = re.compile(r"\w\.(?:png|jpe?g|webp)\b")
 _NO_OUTPUT = vocabulary.Phrases("no output, not produce any output, empty output")
 _WORDS_AROUND_PLACEHOLDER = 8
 
 
-@dataclass(frozen=True, slots=True)
-class Feedback:
+class Feedback(NamedTuple):
     outcome: Outcome
     cause: Cause = "other"
     complaint: str = ""
@@ -97,12 +96,19 @@ def read_feedback(step: Step, call: Call) -> Feedback:
 
 def _is_withheld(text: str) -> bool:
     """Whether a placeholder stands where the content should be."""
+    if len(text) > SHORT // 3 or not _MAY_BE_WITHHELD(text.lower()):
+        return False
     rest, placeholders = _WITHHELD.subn(" ", text)
     return placeholders > 0 and len(rest.split()) <= _WORDS_AROUND_PLACEHOLDER
 
 
 def _only_names_a_picture(step: Step) -> bool:
-    return bool(_TAKES_A_PICTURE.search(step.tool or "") and _PICTURE.search(step.result or ""))
+    return _takes_a_picture(step.tool or "") and bool(_PICTURE.search(step.result or ""))
+
+
+@functools.lru_cache(maxsize=64)
+def _takes_a_picture(tool: str) -> bool:
+    return bool(_TAKES_A_PICTURE.search(tool))
 
 
 def _stated_status(text: str) -> Feedback | None:
@@ -111,8 +117,10 @@ def _stated_status(text: str) -> Feedback | None:
 
 
 def _has_status(text: str, words: vocabulary.Phrases) -> bool:
-    statuses = _STATUS.findall(text) if "tat" in text or "hase" in text or "TAT" in text else []
-    return any(words.occur_in(Wording(status)) for status in statuses)
+    lowered = text.lower()
+    if "status" in lowered or "state" in lowered or "phase" in lowered or "stado" in lowered:
+        return any(words.occur_in(Wording(status)) for status in _STATUS.findall(lowered))
+    return False
 
 
 def _is_terminal(text: str) -> bool:
@@ -124,7 +132,9 @@ def _reads_as_failure(text: str, wording: Wording) -> bool:
         claims, denials = _NO_FAILURE.subn(" ", text)
         if not denials or vocabulary.FAILURE.occur_in(Wording(claims)):
             return True
-    return bool(_FAILURE_NAME.search(text))
+    if "Error" in text or "Exception" in text or not _CODE_WORDS.isdisjoint(wording.words):
+        return bool(_FAILURE_NAME.search(text))
+    return bool(_FAILURE_NAME.match(text))
 
 
 def _failure(text: str, wording: Wording, is_short: bool) -> Feedback:

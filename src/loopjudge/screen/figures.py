@@ -3,18 +3,21 @@
 import re
 from dataclasses import dataclass, field
 
+from loopjudge.screen.arguments import ARGUMENTS_COMPARED
+from loopjudge.screen.calls import Call
 from loopjudge.screen.memory import Seen, remember
-from loopjudge.screen.words import hash_each, key_of, scrub, split_words
+from loopjudge.screen.words import key_of, scrub, split_words
 
 _FIELD_EDGES = bytes.maketrans(b"{},", b"\n\n\n")
 _HAS_DIGIT = re.compile(rb"\d").search
-_THOUSANDS = re.compile(r",(?<=\d,)(?=\d{3})")
+_THOUSANDS = re.compile(rb",(?<=\d,)(?=\d{3})")
 _TALLY = re.compile(rb"pass|ready|complete|\d of \d")
 _BOOKKEEPING = {b"revision", b"rev", b"etag", b"seq", b"sequence", b"cursor", b"token", b"page"}
 _BOOKKEEPING |= {b"quota", b"ratelimit", b"tokens", b"credits", b"round", b"x"}
+# In search results, a bare fraction is a relevance score.
 _SCORE = re.compile(r"(?<![\d.])[01]\.\d{2,20}")
 _FRACTION = re.compile(r"/(?<=\d/)(?=\d{1,9}(?![\w./]))")
-_MOST_READ = 24
+_MOST_READ = 16
 _MOST_TRENDS = 200
 _ERRATIC = 2
 
@@ -29,38 +32,41 @@ class Figures:
     """Of all the parts that hold a number."""
 
 
-def split_parts(text: str) -> list[bytes]:
-    """The text's lines, or its fields if it has few lines."""
-    if text.count("\n") >= 4:
-        return text.encode("utf-8", "replace").split(b"\n")
-    if "," in text:
-        text = _THOUSANDS.sub("", text)
-    return text.encode("utf-8", "replace").translate(_FIELD_EDGES).split(b"\n")
+_NONE = Figures([], 0.0)
+
+
+def split_parts(text: bytes) -> list[bytes]:
+    """The text's lines, or its fields and sentences if it has few lines."""
+    if text.count(b"\n") >= 4:
+        return text.split(b"\n")
+    if b"," in text:
+        text = _THOUSANDS.sub(b"", text)
+    return text.translate(_FIELD_EDGES).replace(b". ", b"\n").split(b"\n")
 
 
 def new_figures(
-    parts: list[bytes], unseen: list[bytes], echo: set[bytes], seen: Seen, *, ranked: bool
+    parts: list[bytes], unseen: list[bytes], call: Call, seen: Seen, *, is_scrubbed: bool
 ) -> Figures:
-    """In `ranked` results, a bare fraction is a relevance score."""
     candidates = list(filter(_HAS_DIGIT, unseen))
     if not candidates:
-        return Figures([], 0.0)
+        return _NONE
     read = candidates[:: len(candidates) // _MOST_READ + 1]
-    texts = (scrub(part.decode(errors="replace")) for part in read)
-    if ranked:
-        texts = (_SCORE.sub(" ", text) for text in texts)
-    echoed = set(filter(_HAS_DIGIT, echo))
-    worded = (split_words(_FRACTION.sub(" of ", text)) for text in texts)
-    cleaned = ([word for word in words if word not in echoed] for words in worded)
+    text = b"\n".join(read).decode(errors="replace")
+    if not is_scrubbed:
+        text = scrub(text)
+    if call.kind == "search":
+        text = _SCORE.sub(" ", text)
+    echoed = set(filter(_HAS_DIGIT, split_words(call.text[:ARGUMENTS_COMPARED])))
+    lines = _FRACTION.sub(" of ", text).split("\n")
+    cleaned = ([word for word in split_words(line) if word not in echoed] for line in lines)
     numbered = [words for words in cleaned if any(map(_HAS_DIGIT, words))]
     if len(parts) > 1:
         # Beside other content, a cursor or a revision is bookkeeping. Alone, it is the answer.
         numbered = [words for words in numbered if not _is_bookkeeping(words)]
-    if not numbered:
-        return Figures([], 0.0)
-    is_new = seen.add(hash_each([b"\0".join([b"", *words]) for words in numbered])).tolist()
-    new = [words for words, fresh in zip(numbered, is_new, strict=True) if fresh]
-    total = sum(1 for _ in filter(_HAS_DIGIT, parts))
+    new = [key[1:].split() for key in seen.add(b"#" + b" ".join(words) for words in numbered)]
+    if not new:
+        return _NONE
+    total = len(set(filter(_HAS_DIGIT, parts)))
     return Figures(new, len(new) / len(read) * len(candidates) / total)
 
 

@@ -23,6 +23,7 @@ _NEW_FIGURES_SHARE = 0.3
 _BARE_VALUE_WORDS = 8
 _RECEIPT_WORDS = 5
 _SCRIPT_SIZE = 400
+_NOTED_PARTS = 16
 
 
 @dataclass(slots=True)
@@ -124,7 +125,7 @@ class Weighing:
         next_item = mark.listed or all(any(map(str.isdigit, item)) for item in items)
         if size > SHORT:
             return next_item and call.kind == "run" and any(item in self.result for item in items)
-        is_receipt = mark.feedback.outcome != "ok" or len(self.reading.words) <= _RECEIPT_WORDS
+        is_receipt = mark.feedback.outcome != "ok" or self.reading.size <= _RECEIPT_WORDS
         return next_item or is_receipt or len(call.text) > _SCRIPT_SIZE
 
     def _is_old_complaint(self) -> bool:
@@ -134,16 +135,16 @@ class Weighing:
         return self.known_wall and len(self.result) <= SHORT
 
     def _is_bare(self) -> bool:
-        return len(self.reading.words) <= _BARE_VALUE_WORDS
+        return self.reading.size <= _BARE_VALUE_WORDS
 
     def _figures(self) -> tuple[Figures, bool]:
         reading, mark = self.reading, self.mark
-        parts, unseen, ranked = reading.parts, reading.unseen_parts, mark.call.kind == "search"
-        figures = new_figures(parts, unseen, reading.echo, self.seen, ranked=ranked)
+        parts, unseen = reading.parts, reading.unseen_parts
+        figures = new_figures(parts, unseen, mark.call, self.seen, is_scrubbed=reading.is_scrubbed)
         advanced = self.trends.advance(mark.call.key, figures, tallies_only=mark.feedback.failed)
         return figures, advanced
 
     def _note_figures(self) -> None:
         """So that the next result can be held against them. For a long one that costs too much."""
-        if self.reading.unseen_parts and len(self.result) <= SHORT:
+        if 0 < len(self.reading.unseen_parts) <= _NOTED_PARTS and len(self.result) <= SHORT // 2:
             self._figures()

@@ -2,55 +2,57 @@
 
 import base64
 import zlib
+from collections.abc import Iterable
 from typing import Any, Self
 
-import numpy as np
-import numpy.typing as npt
+from xxhash import xxh3_64_intdigest
 
-from loopjudge.screen.words import Hashes
-
-_BITS = 20
-_SHIFTS = np.array([[0], [_BITS], [2 * _BITS]], np.uint64)
-_MASK = np.uint64((1 << _BITS) - 1)
-_GENERATION = 40_000
+_SLOTS = 1 << 18
+_MASK = _SLOTS - 1
+_GENERATION = 6000
 _CURRENT = 2
+_AGED = bytes(age // 2 for age in range(256))
 
 
 class Seen:
-    """A Bloom filter that forgets: a hash lasts one to two generations after its last sighting.
-    At its fullest it takes about one new hash in a hundred for an old one."""
+    """A Bloom filter that forgets: an item lasts one to two generations after its last sighting.
+    At its fullest it takes under one new item in a hundred for an old one."""
 
     def __init__(self) -> None:
-        self._slots = np.zeros(1 << _BITS, np.uint8)
+        self._slots = bytearray(_SLOTS)
         self._added = 0
 
-    def add(self, hashes: Hashes) -> npt.NDArray[np.bool_]:
-        """Remember the hashes, and say which of them were new."""
-        slots = ((hashes >> _SHIFTS) & _MASK).view(np.int64)
-        ages = self._slots.take(slots).min(axis=0)
-        self._slots[slots] = _CURRENT
-        self._added += int(np.count_nonzero(ages != _CURRENT))
-        if self._added > _GENERATION:
-            self._slots >>= 1
-            self._added = 0
-        new: npt.NDArray[np.bool_] = ages == 0
+    def add(self, items: Iterable[bytes]) -> list[bytes]:
+        """Remember the items, and return those that were new."""
+        slots, new, added = self._slots, [], self._added
+        for item in items:
+            key = xxh3_64_intdigest(item)
+            first, second = key & _MASK, key >> 46
+            ages = slots[first] * slots[second]
+            if ages != _CURRENT * _CURRENT:
+                slots[first] = slots[second] = _CURRENT
+                added += 1
+                if not ages:
+                    new.append(item)
+        self._added = added
+        if added > _GENERATION:
+            self._slots, self._added = slots.translate(_AGED), 0
         return new
 
     def dump(self) -> dict[str, Any]:
-        planes = np.packbits(np.concatenate([self._slots == 1, self._slots == _CURRENT]))
-        packed = base64.b64encode(zlib.compress(planes.tobytes(), 1)).decode()
+        packed = base64.b64encode(zlib.compress(self._slots, 1)).decode()
         return {"added": self._added, "slots": packed}
 
     @classmethod
     def load(cls, state: dict[str, Any]) -> Self:
-        seen = cls()
         try:
-            packed = zlib.decompressobj().decompress(base64.b64decode(state["slots"]), 1 << _BITS)
+            slots = zlib.decompressobj().decompress(base64.b64decode(state["slots"]), _SLOTS)
         except zlib.error as error:
             raise ValueError(f"the memory of results is damaged: {error}") from None
-        previous, current = np.unpackbits(np.frombuffer(packed, np.uint8)).reshape(2, 1 << _BITS)
-        seen._slots = previous + current * np.uint8(_CURRENT)
-        seen._added = int(state["added"])
+        if len(slots) != _SLOTS:
+            raise ValueError("the memory of results is cut short")
+        seen = cls()
+        seen._slots, seen._added = bytearray(slots), int(state["added"])
         return seen
 
 

@@ -2,8 +2,6 @@
 
 from dataclasses import dataclass, field
 
-import numpy as np
-
 from loopjudge.screen.calls import Call, read_call
 from loopjudge.screen.delegation import defers
 from loopjudge.screen.feedback import Feedback, read_feedback
@@ -18,6 +16,7 @@ from loopjudge.trace import Step
 
 _NO_CALL = Call(key=0, kind="talk", text="")
 _ANNOUNCEMENT_WORDS = 45
+_MESSAGE_SAMPLE = 1200
 
 
 @dataclass(slots=True)
@@ -28,11 +27,11 @@ class Novelty:
 
     def is_news(self, text: str) -> bool:
         """Whether a message tells the agent something it has not been told."""
-        grams = trigrams(split_words(sample(text)))
-        news = np.count_nonzero(self.seen.add(grams)) > NEW_SHARE * len(grams)
+        grams = trigrams(split_words(sample(text, _MESSAGE_SAMPLE)))
+        news = len(self.seen.add(grams)) > NEW_SHARE * len(set(grams))
         if news:
             self.history.note_source(text)
-        return bool(news)
+        return news
 
     def mark(self, step: Step, number: int) -> Mark:
         if step.tool is None and not step.error:
@@ -69,7 +68,9 @@ class Novelty:
     def _gain_of_talk(self, step: Step) -> Gain:
         """A short turn announces work; a long one, or one with code, delivers some."""
         text = step.reasoning
-        delivers = len(split_words(sample(text))) > _ANNOUNCEMENT_WORDS or "```" in text
+        delivers = (
+            len(split_words(sample(text, _MESSAGE_SAMPLE))) > _ANNOUNCEMENT_WORDS or "```" in text
+        )
         is_new = delivers and not self.history.repeats_message(text) and self.is_news(text)
         was_answered = bool(step.result) and self.is_news(step.result or "")
         return "information" if is_new or was_answered else "nothing"

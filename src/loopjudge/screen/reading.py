@@ -1,9 +1,11 @@
-"""One result held against everything the run has shown, leaving out what echoes the call."""
+"""One result held against everything the run has shown, leaving out what echoes the call.
+
+A short result is compared by word trigrams. A long one is compared by lines, which costs a tenth
+as much, and only the few lines that differ are then compared by trigrams.
+"""
 
 from dataclasses import dataclass
-from itertools import compress
 
-import numpy as np
 from xxhash import xxh3_64_intdigest
 
 from loopjudge.screen.calls import Call
@@ -13,17 +15,18 @@ from loopjudge.screen.memory import Seen
 from loopjudge.screen.words import (
     BREAK,
     SIZE_CAP,
-    hash_each,
     key_of,
     plain_words,
     sample,
     scrub,
+    skeletons,
     split_words,
     trigrams,
 )
 
-_MOST_CHECKED = 24
 _SHORTEST_QUOTE = 6
+_FEWEST_LINES = 4
+_CHARACTERS_A_WORD = 8
 
 
 @dataclass(slots=True)
@@ -32,59 +35,78 @@ class Reading:
     """A hash of the result as it is."""
     state: int
     """A hash of its words, whatever the order of the lines, without a quotation of the call."""
-    words: list[bytes]
-    echo: set[bytes]
-    """The call's words."""
+    size: int
+    """In words, or an estimate."""
     new: int
-    """How many of its trigrams are new."""
-    share: float
+    """How many of them are in new surroundings."""
     is_unheard_of: bool
     """No line of it has been seen, although its words may all be the call's."""
     bulk_is_new: bool
     """It is too long to read whole, and differs from earlier results between its two ends."""
     parts: list[bytes]
     unseen_parts: list[bytes]
+    is_scrubbed: bool
+
+    @property
+    def share(self) -> float:
+        return self.new / self.size if self.size else 0.0
 
 
 def read_result(result: str, call: Call, seen: Seen, *, repeated: bool) -> Reading:
-    text = sample(result)
-    is_short = len(text) <= SHORT
-    quoted = max(call.text.split("\n"), key=len) if is_short else ""
-    if len(quoted) >= _SHORTEST_QUOTE and not quoted.isdigit():
-        text = text.replace(quoted, " ")
-    # In a long result the noise is digits, which plain_words drops for less than scrub costs.
-    words = plain_words(scrub(text) if is_short else text)
-    grams, parts = trigrams(words), split_parts(text)
-    is_new = seen.add(np.concatenate((grams, hash_each(parts))))
-    unseen = is_new[: len(words)].nonzero()[0].tolist()
-    unseen_parts = list(compress(parts, is_new[len(words) :].tolist()))
-
-    echo = set(split_words(f"{call.names} {call.text}"))
-    echo.discard(BREAK)
-    # An echo of a repeated call is old already, and must not hide the new words beside it.
-    new = _count_own(words, unseen, set() if repeated and call.kind != "edit" else echo)
-
     data = result.encode("utf-8", "surrogatepass")
+    # An echo of a repeated call is old already, and must not hide the new words beside it.
+    echoing = call if not repeated or call.kind == "edit" else None
+    if len(result) <= SHORT:
+        return _read_short(result, key_of(data), call, echoing, seen)
+    is_huge = len(result) > SIZE_CAP
+    text = (sample(result).encode("utf-8", "surrogatepass") if is_huge else data).lower()
+    parts = split_parts(text)
+    lines = skeletons(b"\n".join(parts) if text.count(b"\n") < _FEWEST_LINES else text)
+    unseen = seen.add(lines)
+    size = len(text) // _CHARACTERS_A_WORD
+    new = size * sum(map(len, unseen)) // max(sum(map(len, lines)), 1)
+    if unseen and new * _CHARACTERS_A_WORD <= SHORT // 2:
+        fresh = set(unseen)
+        differing = [part for part, line in zip(parts, lines, strict=True) if line in fresh]
+        words = plain_words(scrub(b"\n".join(differing)[: 2 * SHORT].decode(errors="replace")))
+        new = _count_own(seen.add(trigrams(words)), echoing)
+    bulk_is_new = is_huge and _bulk_is_new(data, seen)
+    state = _unordered_key(lines)
     return Reading(
-        raw=key_of(data),
-        state=int(grams.sum()) >> 12,
-        words=words,
-        echo=echo,
-        new=new,
-        share=new / len(words) if words else 0.0,
-        is_unheard_of=len(unseen) > 2 and len(unseen_parts) >= len(parts) - 1,
-        bulk_is_new=len(result) > SIZE_CAP and _bulk_is_new(data, seen),
-        parts=parts,
-        unseen_parts=unseen_parts,
+        key_of(data), state, size, new, False, bulk_is_new, parts, seen.add(parts), False
     )
 
 
-def _count_own(words: list[bytes], unseen: list[int], echo: set[bytes]) -> int:
-    """How many of the unseen trigrams hold no word of the call, judged from a sample of them."""
-    checked = unseen[:: len(unseen) // _MOST_CHECKED + 1]
-    own = [at for at in checked if echo.isdisjoint(words[at - 1 if at else 0 : at + 2])]
-    own = [at for at in own if words[at] != BREAK]
-    return len(own) * len(unseen) // len(checked) if checked else 0
+def _read_short(result: str, raw: int, call: Call, echoing: Call | None, seen: Seen) -> Reading:
+    quoted = max(call.text.split("\n"), key=len) if len(call.text) <= SHORT else ""
+    if len(quoted) >= _SHORTEST_QUOTE and not quoted.isdigit():
+        result = result.replace(quoted, " ")
+    scrubbed = scrub(result)
+    words, text = plain_words(scrubbed), scrubbed.encode("utf-8", "surrogatepass")
+    grams = trigrams(words)
+    unseen = seen.add(grams)
+    parts = split_parts(text)
+    unseen_parts = seen.add(parts)
+    has_lines = result.count("\n") >= _FEWEST_LINES
+    if has_lines and not seen.add(skeletons(result.encode("utf-8", "surrogatepass").lower())):
+        unseen = [] if echoing else unseen  # an excerpt of a long result
+    new = _count_own(unseen, echoing)
+    unheard_of = len(unseen) > 2 and len(unseen_parts) >= len(parts) - 1
+    state = _unordered_key(grams)
+    return Reading(raw, state, len(words), new, unheard_of, False, parts, unseen_parts, True)
+
+
+def _count_own(unseen: list[bytes], echoing: Call | None) -> int:
+    """How many of the trigrams hold no word of the call."""
+    if echoing is None or not unseen:
+        return len(unseen)
+    echo = set(split_words(f"{echoing.names} {echoing.text}"))
+    echo.discard(BREAK)
+    return sum(map(echo.isdisjoint, map(bytes.split, unseen)))
+
+
+def _unordered_key(items: list[bytes]) -> int:
+    return key_of(b"\n".join(sorted(items)))
 
 
 def _bulk_is_new(data: bytes, seen: Seen) -> bool:
@@ -93,4 +115,4 @@ def _bulk_is_new(data: bytes, seen: Seen) -> bool:
     edge = SIZE_CAP // 3
     start, end = data.rfind(b"\n", 0, edge) + 1, data.find(b"\n", len(data) - edge)
     bulk = memoryview(data)[start : end if end > 0 else len(data)]
-    return bool(seen.add(np.array([xxh3_64_intdigest(bulk)], np.uint64))[0])
+    return bool(seen.add([b"bulk %d" % xxh3_64_intdigest(bulk)]))

@@ -51,6 +51,7 @@ class Screen:
         self._settings = settings
         self._rule_on = rule
         self._detectors = [d for d in DETECTORS if d.name not in settings.disabled_detectors]
+        self._fewest = min(FEWEST_RECORDED, settings.min_cycles, *settings.tool_cycles.values())
         self.state = _State()
         self._start_task(task)
 
@@ -97,7 +98,7 @@ class Screen:
             if mark.gain != "nothing" and _resolves(mark, track.lead.attempt):
                 track.ending = "recovered"
         if step.tool not in self._settings.exempt_tools:
-            tracker.count(mark, _attempt(step, mark), self._detectors, self._rule)
+            tracker.count(mark, _attempt(step, mark), self._detectors, self._rule, self._fewest)
         if CHANTING.name not in self._settings.disabled_detectors:
             self._check_chant(step)
         tracker.close_ended()

@@ -3,13 +3,12 @@
 import functools
 from typing import Any
 
-import numpy as np
+from xxhash import xxh32_intdigest
 
 from loopjudge.screen.words import split_words, trigrams
 
 _NEAR_DUPLICATE = 0.75
 _FEWEST_WORDS = 16
-_MOST_GRAMS = 200
 
 
 def are_alike(first: str, second: str) -> bool:
@@ -26,21 +25,19 @@ def are_alike(first: str, second: str) -> bool:
 
 
 @functools.cache
-def _prototype() -> Any:
+def load_minhash() -> Any:
+    """The empty sketch that all others are copied from. The first call takes most of a second."""
+
     from datasketch import MinHash  # loads scipy
 
-    return MinHash(num_perm=64, hashfunc=int)
+    return MinHash(num_perm=64, hashfunc=xxh32_intdigest)
 
 
-@functools.lru_cache(maxsize=64)
+@functools.lru_cache(maxsize=16)
 def _sketch(text: str) -> Any:
     words = split_words(text)
     if len(words) < _FEWEST_WORDS:
         return None
-    grams = (trigrams(words) >> np.uint64(32)).astype(np.uint32)
-    if len(grams) > _MOST_GRAMS:
-        # The smallest hashes are the same sample of any two texts, so likeness is kept.
-        grams = np.unique(grams)[:_MOST_GRAMS]
-    minhash = _prototype().copy()
-    minhash.update_batch(grams.tolist())
+    minhash = load_minhash().copy()
+    minhash.update_batch(trigrams(words))
     return minhash

@@ -35,9 +35,10 @@ class Tracker:
             self.series = dict(alive[-_MOST_SERIES:])
 
     def count(
-        self, mark: Mark, attempt: Attempt, detectors: Sequence[Detector], rule: Rule
+        self, mark: Mark, attempt: Attempt, detectors: Sequence[Detector], rule: Rule, fewest: int
     ) -> None:
-        """Add the step to each series that it continues, and start the others afresh."""
+        """Add the step to each series that it continues, and start the others afresh. A series is
+        ruled on from its `fewest`th cycle."""
         now, before, is_news = self.totals, self.recent[-2], mark.gain == "information"
         for detector in detectors:
             key = detector.key(mark)
@@ -54,11 +55,13 @@ class Tracker:
                     series.opening = self._opening(series)
                 series.same_call &= attempt.call == series.attempt.call
                 series.attempt = attempt
-                self.grow(series, rule)
+                if series.count >= fewest:
+                    self.grow(series, rule)
 
     def grow(self, series: Series, rule: Rule) -> None:
         """Rule on a series that has gained a cycle, and give it to its episode."""
         ruling = rule(series)
+
         if not series.is_loop or _is_still_a_loop(series, ruling):
             series.ruling = ruling
         if series.count >= FEWEST_RECORDED or series.counts:

@@ -27,8 +27,9 @@ class Phrases:
 
     def occur_in(self, text: Wording) -> bool:
         for word in self._first_words & text.words:
-            if any(phrase in text.joined for phrase in self._by_first_word[word]):
-                return True
+            for phrase in self._by_first_word[word]:
+                if phrase in text.joined:
+                    return True
         return False
 
 

@@ -2,12 +2,9 @@
 
 import re
 import string
+from itertools import compress
 
-import numpy as np
-import numpy.typing as npt
 from xxhash import xxh3_64_intdigest
-
-Hashes = npt.NDArray[np.uint64]
 
 BREAK = b"|"
 """The word that stands for a line break or a record's edge."""
@@ -45,6 +42,7 @@ _NOISE = re.compile(
            (?:[mnµu]?s|secs?|seconds?|m|mins?|minutes?|h|hours?|d|days?)(?![a-z])){{1,3}}
       | [0-9a-f]{{8}}(?:-[0-9a-f]{{4}}){{3}}-[0-9a-f]{{12}}
       | 0x[0-9a-f]{{4,16}}
+      | (?:request|req|trace|span)\W{{1,3}}[0-9a-f]{{8,32}}
       | 1\d{{9}}(?:\d{{3}})?(?:\.\d{{1,9}})?(?!\d)
       )
     | (?<=[a-z]):\d{{1,6}}(?::\d{{1,4}})?(?![\d.])
@@ -53,8 +51,8 @@ _NOISE = re.compile(
     re.VERBOSE | re.MULTILINE,
 )
 _HAS_DIGIT = re.compile(rb"\d").search
-_MIX = (np.uint64(0x9E3779B97F4A7C15), np.uint64(0xC2B2AE3D27D4EB4F))
-_BREAK_HASH = np.uint64(xxh3_64_intdigest(BREAK))
+_NOT_IN_SKELETON = bytes(set(range(128)) - set(b"ghijklmnopqrstuvwxyz\n"))
+_MAY_HOLD_NOISE = re.compile(r"[0-9]|id\W|req|trace|call|msg").search
 _DIGITS_AS_ZERO = bytes(48 if 48 <= byte <= 57 else byte for byte in _ASCII_WORDS)
 
 
@@ -85,7 +83,8 @@ def _whole_end(piece: str) -> str:
 
 def scrub(text: str) -> str:
     """Lower case, without clocks, durations, request ids, scores and line numbers."""
-    return _NOISE.sub(" ", text.lower())
+    text = text.lower()
+    return _NOISE.sub(" ", text) if _MAY_HOLD_NOISE(text) else text
 
 
 def split_words(text: str) -> list[bytes]:
@@ -103,14 +102,15 @@ def plain_words(text: str) -> list[bytes]:
     return [word for word in split_words(text) if not _HAS_DIGIT(word)]
 
 
-def hash_each(items: list[bytes]) -> Hashes:
-    return np.fromiter(map(xxh3_64_intdigest, items), np.uint64, len(items))
+def trigrams(words: list[bytes]) -> list[bytes]:
+    """Each word with its two neighbours. None reaches across a BREAK, so reordered lines or
+    records give the same trigrams."""
+    padded = [BREAK, *words, BREAK]
+    triples = zip(padded, words, padded[2:], strict=False)
+    return list(map(b" ".join, compress(triples, map(BREAK.__ne__, words))))
 
 
-def trigrams(words: list[bytes]) -> Hashes:
-    """One hash for each word, taken with its two neighbours. None reaches across a BREAK, so
-    reordered lines or records give the same hashes."""
-    hashes = hash_each([BREAK, *words, BREAK])
-    middle = hashes[1:-1]
-    mixed: Hashes = hashes[:-2] * _MIX[0] + middle * _MIX[1] + hashes[2:]
-    return np.where(middle == _BREAK_HASH, _BREAK_HASH, mixed)
+def skeletons(text: bytes) -> list[bytes]:
+    """The lines of a lower-case text without punctuation, digits or the letters of hexadecimal,
+    so that neither line numbers nor ids tell two lines apart."""
+    return text.translate(None, _NOT_IN_SKELETON).split(b"\n")
