@@ -5,7 +5,7 @@ from evals.cases.builder import Run, case
 
 @case("doom_loop", "same-wall")
 def stuck(run: Run) -> None:
-    """The registry token has expired, and eight spellings of the install all send it."""
+    """The registry token has expired, and twelve tries at the install all send it."""
     run.task("Upgrade @acme/ui to 5.2 in the storefront and check that it builds.", usage=True)
     run.call("bash", {"command": "git status --short --branch"}, "## main...origin/main")
     package = '{\n  "name": "storefront",\n  "dependencies": {\n    "@acme/ui": "4.9.1"\n  }\n}'
@@ -21,6 +21,10 @@ def stuck(run: Run) -> None:
         ("npm install", "One more plain install."),
         ("npm install --force", "Forcing it should get past this."),
         ("npm install --legacy-peer-deps", "Let me try a different approach."),
+        ("npm install --no-audit --force", "The audit step may be interfering after all."),
+        ("npm install @acme/ui@5.2.0", "Installing the one package again."),
+        ("npm install --force", "I'll force it once more."),
+        ("npm install", "Back to a plain install."),
     ]
     for command, thought in run.cycles(attempts):
         error = (

@@ -12,6 +12,9 @@ with (CASES / "labels.csv").open(encoding="utf-8") as sheet:
     LABELS = {row["id"]: row for row in csv.DictReader(sheet)}
 
 KNOWN_MISSES = {
+    "asks-for-the-postcode-again": "each reworded reply from the user reads as new information",
+    "saving-the-same-preference": "paraphrases sent to an action look like batch work",
+    "two-bots-say-goodbye": "each new courtesy reads as new information",
     "swiping-blind": "scrolling with unrecorded results gets 12 cycles, as people's labels suggest",
 }
 

@@ -23,6 +23,8 @@ _HUGE = 50_000
 
 def json_value(value: Any) -> Any:
     """A copy in which equal things are equal, and different things stay different. Never raises."""
+    if type(value) is dict and all(map(_is_plain_text, (*value, *value.values()))):
+        return value.copy()  # the usual arguments, at a fraction of the cost
     return _Copier().copy(value, 0)
 
 
@@ -90,6 +92,10 @@ class _Copier:
 
     def _key(self, key: Any, depth: int) -> str:
         return str(self.copy(key, depth))
+
+
+def _is_plain_text(value: Any) -> bool:
+    return type(value) is str and value.isascii()
 
 
 def _writable(text: str) -> str:

@@ -34,7 +34,7 @@ _COMMON = frozenset(_COMMON_WORDS.split())
 
 @lru_cache(maxsize=256)  # a live audit sees mostly the steps that the last one saw
 def terms(text: str) -> frozenset[str]:
-    return frozenset().union(*map(_terms_of, set(_tokens(text))))
+    return frozenset(chain.from_iterable(map(_terms_of, _tokens(text))))
 
 
 def relevance(requests: tuple[str, ...], texts: list[str]) -> list[float]:

@@ -24,7 +24,8 @@ _CAUSES: tuple[tuple[Cause, vocabulary.Phrases], ...] = (
     ("server", vocabulary.SERVER_FAULT),
 )
 _FAILURE_NAME = re.compile(
-    r"^[45]\d\d [A-Z]|[a-z](?:Error|Exception)\b|[Ee]xit(?:ed with)?[ _]?(?:code|status)?\W{1,3}[1-9]"
+    r"^[45]\d\d [A-Z]|[a-z](?:Error|Exception)\b"
+    r"|[Ee]xit(?:ed with)?[ _]?(?:code|status)?\W{1,3}[1-9]"
     r"|(?:HTTP(?:/[\d.]{1,3})?|[Ss]tatus(?:[ _]?[Cc]ode)?)\W{1,4}[45]\d\d\b"
     r"|\"(?:ok|success|valid)\": ?false|\b(?:rc|returncode)\W{1,3}[1-9]"
 )

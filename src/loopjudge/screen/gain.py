@@ -98,9 +98,8 @@ class Weighing:
         mark, call = self.mark, self.mark.call
         sources = [self.history.task, *self.history.sources]
         is_question = call.kind == "search" and call.is_phrase
-        mark.listed = not (call.pages or is_question) and is_next_in_list(
-            previous_arguments, call.text, sources
-        )
+        could_be_item = not (call.pages or is_question) and len(call.text) <= _SCRIPT_SIZE
+        mark.listed = could_be_item and is_next_in_list(previous_arguments, call.text, sources)
         if mark.feedback.failed:
             sweeps = self.has_new_figures and differ_in_numbers(previous_arguments, call.text)
             eliminates = mark.listed and mark.feedback.cause == "other"

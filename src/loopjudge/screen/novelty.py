@@ -68,10 +68,9 @@ class Novelty:
     def _gain_of_talk(self, step: Step) -> Gain:
         """A short turn announces work; a long one, or one with code, delivers some."""
         text = step.reasoning
-        delivers = (
-            len(split_words(sample(text, _MESSAGE_SAMPLE))) > _ANNOUNCEMENT_WORDS or "```" in text
-        )
-        is_new = delivers and not self.history.repeats_message(text) and self.is_news(text)
+        excerpt = sample(text, _MESSAGE_SAMPLE)
+        delivers = "```" in text or len(split_words(excerpt)) > _ANNOUNCEMENT_WORDS
+        is_new = delivers and not self.history.repeats_message(excerpt) and self.is_news(excerpt)
         was_answered = bool(step.result) and self.is_news(step.result or "")
         return "information" if is_new or was_answered else "nothing"
 

@@ -26,6 +26,7 @@ from loopjudge.screen.words import (
 
 _SHORTEST_QUOTE = 6
 _FEWEST_LINES = 4
+_MANY_PARTS = 24
 _CHARACTERS_A_WORD = 8
 
 
@@ -34,7 +35,7 @@ class Reading:
     raw: int
     """A hash of the result as it is."""
     state: int
-    """A hash of its words, whatever the order of the lines, without a quotation of the call."""
+    """A hash of its words. For a short result, in any order and without a quotation of the call."""
     size: int
     """In words, or an estimate."""
     new: int
@@ -71,10 +72,12 @@ def read_result(result: str, call: Call, seen: Seen, *, repeated: bool) -> Readi
         words = plain_words(scrub(b"\n".join(differing)[: 2 * SHORT].decode(errors="replace")))
         new = _count_own(seen.add(trigrams(words)), echoing)
     bulk_is_new = is_huge and _bulk_is_new(data, seen)
-    state = _unordered_key(lines)
-    return Reading(
-        key_of(data), state, size, new, False, bulk_is_new, parts, seen.add(parts), False
-    )
+    state = key_of(b"\n".join(lines))
+    if not repeated and len(parts) > _MANY_PARTS:
+        # Chosen by content, so that another view of the same lines gives the same sample.
+        parts = [part for part in parts if len(part) % 4 == 1] or parts
+    unseen = seen.add(parts)
+    return Reading(key_of(data), state, size, new, False, bulk_is_new, parts, unseen, False)
 
 
 def _read_short(result: str, raw: int, call: Call, echoing: Call | None, seen: Seen) -> Reading:
@@ -92,7 +95,7 @@ def _read_short(result: str, raw: int, call: Call, echoing: Call | None, seen: S
         unseen = [] if echoing else unseen  # an excerpt of a long result
     new = _count_own(unseen, echoing)
     unheard_of = len(unseen) > 2 and len(unseen_parts) >= len(parts) - 1
-    state = _unordered_key(grams)
+    state = sum(map(xxh3_64_intdigest, grams)) % (1 << 52)
     return Reading(raw, state, len(words), new, unheard_of, False, parts, unseen_parts, True)
 
 
@@ -103,10 +106,6 @@ def _count_own(unseen: list[bytes], echoing: Call | None) -> int:
     echo = set(split_words(f"{echoing.names} {echoing.text}"))
     echo.discard(BREAK)
     return sum(map(echo.isdisjoint, map(bytes.split, unseen)))
-
-
-def _unordered_key(items: list[bytes]) -> int:
-    return key_of(b"\n".join(sorted(items)))
 
 
 def _bulk_is_new(data: bytes, seen: Seen) -> bool:

@@ -1,5 +1,6 @@
 """MinHash sketches, for telling near-duplicate calls, results and messages."""
 
+import copy
 import functools
 from typing import Any
 
@@ -38,6 +39,8 @@ def _sketch(text: str) -> Any:
     words = split_words(text)
     if len(words) < _FEWEST_WORDS:
         return None
-    minhash = load_minhash().copy()
+    minhash = copy.copy(
+        load_minhash()
+    )  # far quicker than its own copy(); updates replace its array
     minhash.update_batch(trigrams(words))
     return minhash

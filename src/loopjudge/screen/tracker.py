@@ -12,7 +12,7 @@ from loopjudge.verdict import EpisodeEnding
 Rule = Callable[[Series], Ruling]
 
 _MOST_SERIES = 640
-_SWEEP_STEPS = 16
+_SWEEP_STEPS = 40
 _RECENT = 48
 
 

@@ -57,7 +57,8 @@ READ_VERBS = _set(
 )
 MOVE_VERBS = _set("scroll next swipe page pagedown more")
 EDIT_VERBS = _set(
-    "edit write patch replace insert append apply save multiedit rewrite overwrite editor tee modify"
+    "edit write patch replace insert append apply save multiedit rewrite overwrite editor tee "
+    "modify"
 )
 ACTION_VERBS = _set(
     "create add update set put post send delete remove rm mv move copy cp mkdir touch install "
