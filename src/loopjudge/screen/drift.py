@@ -8,13 +8,12 @@ from collections import Counter
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from itertools import accumulate, chain
-from statistics import median
 
 from loopjudge.config import Settings
 from loopjudge.safe_text import excerpt
 from loopjudge.screen import drift_terms
 from loopjudge.screen.drift_terms import spelling, terms
-from loopjudge.screen.drift_work import MIN_REQUEST_TERMS, Work, current_work, own_words, text_of
+from loopjudge.screen.drift_work import MIN_REQUEST_TERMS, Work, current_work, own_words
 from loopjudge.trace import Step
 from loopjudge.verdict import Finding
 
@@ -27,8 +26,6 @@ MIN_SHARE_ON_TASK = 2 / 3
 MIN_TERMS_A_STEP = 2
 SUBJECT_SHARE = 0.4
 MIN_SUBJECT_TERMS = 2
-GLANCE = 4
-GLANCE_SHARE = 0.4
 
 
 @dataclass(frozen=True)
@@ -43,10 +40,7 @@ def find_drift(task: str, steps: Mapping[int, Step], settings: Settings) -> list
     """Drift from the current task, and abandonment too if the work has a new, steady subject."""
     if settings.similarity == "off" or len(steps) < settings.drift_steps:
         return []
-    if settings.similarity != "embeddings" and _plainly_on_task(task, steps, settings):
-        return []
     work = current_work(task, steps)
-
     if len(work.texts) < settings.drift_steps:
         return []
     scores = _relevance(work, settings)
@@ -71,18 +65,6 @@ def find_drift(task: str, steps: Mapping[int, Step], settings: Settings) -> list
         "action": f"Set that work aside and return to the task, or say why not: {request}",
     }
     return [drift, drift.model_copy(update=abandonment)]
-
-
-def _plainly_on_task(task: str, steps: Mapping[int, Step], settings: Settings) -> bool:
-    """Most runs still resemble their task as they did, which a few steps are enough to show."""
-    if any(step.heard for step in steps.values()):
-        return False
-    every = list(steps.values())
-    earlier, latest = every[: -settings.drift_steps], every[-GLANCE:]
-    sampled = earlier[:: len(earlier) // GLANCE + 1]
-    scores = drift_terms.relevance((task,), [text_of(step) for step in (*sampled, *latest)])
-    before, after = scores[: len(sampled)], scores[len(sampled) :]
-    return bool(before) and median(after) > GLANCE_SHARE * median(before)
 
 
 def _relevance(work: Work, settings: Settings) -> list[float]:

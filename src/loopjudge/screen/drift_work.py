@@ -43,7 +43,7 @@ def current_work(task: str, steps: Mapping[int, Step]) -> Work:
     numbers = numbers[:: 1 + len(numbers) // MAX_STEPS]
     distinct: dict[frozenset[str], tuple[int, str]] = {}
     for number in numbers:
-        text = text_of(steps[number])
+        text = _text(steps[number])
         distinct.setdefault(terms(text), (number, text))
     return Work(
         requests=tuple(requests),
@@ -65,7 +65,7 @@ def own_words(step: Step) -> str:
     return f"{reasoning} {step.tool or ''} {args}"
 
 
-def text_of(step: Step) -> str:
+def _text(step: Step) -> str:
     return f"{own_words(step)} {clip(step.result or '', RESULT_CHARS)}"
 
 

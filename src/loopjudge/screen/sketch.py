@@ -39,8 +39,7 @@ def _sketch(text: str) -> Any:
     words = split_words(text)
     if len(words) < _FEWEST_WORDS:
         return None
-    minhash = copy.copy(
-        load_minhash()
-    )  # far quicker than its own copy(); updates replace its array
+    # A shallow copy is far quicker than MinHash.copy, and safe since an update replaces the array.
+    minhash = copy.copy(load_minhash())
     minhash.update_batch(trigrams(words))
     return minhash
