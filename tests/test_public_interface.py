@@ -1,4 +1,4 @@
-"""Pins what programs may rely on. Lines may be added to the pin; a released one is never removed."""
+"""Pins what programs may rely on. Lines may join the pin; a released one never leaves it."""
 
 import ast
 import inspect

@@ -54,7 +54,7 @@ def test_a_lap_of_fifty_steps():
 
 
 def test_the_feedback_is_the_line_that_names_the_cause():
-    log = "npm ERR! 401 Unauthorized - GET the package\nnpm ERR! A complete log is in the usual file"
+    log = "npm ERR! 401 Unauthorized - GET the package\nnpm ERR! A complete log is in the file"
     assert "401" in judge([shell("npm ci", log)] * 5).episodes[0].feedback
 
 
