@@ -236,6 +236,13 @@ def test_names_lose_their_extensions_unless_they_collide(tmp_path):
     assert pickle.loads(pickle.dumps(sources)) == sources
 
 
+def test_an_excluded_file_collides_with_no_name(tmp_path):
+    for name in ("run.json", "run.csv"):
+        (tmp_path / name).touch()
+    sources = find_sources([tmp_path], exclude=lambda source: source.path.suffix == ".csv")
+    assert [source.name for source in sources] == ["run"]
+
+
 def test_a_missing_path_is_an_error(tmp_path):
     with pytest.raises(InputError, match="no such file"):
         find_sources([tmp_path / "gone"])

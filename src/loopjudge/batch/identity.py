@@ -3,9 +3,8 @@
 import hashlib
 import json
 import os
-from collections import Counter
 from collections.abc import Collection
-from dataclasses import asdict, replace
+from dataclasses import asdict
 from importlib.metadata import version
 from pathlib import Path
 
@@ -42,20 +41,21 @@ class Identity(BaseModel):
 def identify(job: Job, judge: LLMJudge | None) -> tuple[list[Source], Identity]:
     """The job's input files, and its identity."""
     written = OwnedFiles(job_folder(job.out)).digests if job.out else []
-    found = job_sources(job)
-    digests = {source.path: _digest(source) for source in found}
-    sources = _without(found, {path for path, digest in digests.items() if digest in written})
-    files = {str(source.path): digests[source.path] for source in sources}
-    return sources, Identity(settings=_settings(job, judge), files=files)
-
-
-def job_sources(job: Job) -> list[Source]:
-    """The job's own files may lie in an input folder, and are no input."""
     named = (job.out, job.batch_export, *job.batch_import, job.table.outcomes)
     own = {os.path.realpath(path) for path in named if path}
-    found = find_sources(job.paths)
-    in_folders = (source.path for source in found if not source.named)
-    return _without(found, {p for p in in_folders if is_job_state(p) or os.path.realpath(p) in own})
+    digests: dict[Path, str] = {}
+
+    def is_jobs_own(source: Source) -> bool:
+        """The job's own files may lie in an input folder, and are no input."""
+        path = source.path
+        if not source.named and (is_job_state(path) or os.path.realpath(path) in own):
+            return True
+        digests[path] = _digest(source)
+        return digests[path] in written
+
+    sources = find_sources(job.paths, exclude=is_jobs_own)
+    files = {str(source.path): digests[source.path] for source in sources}
+    return sources, Identity(settings=_settings(job, judge), files=files)
 
 
 def differences(
@@ -81,19 +81,6 @@ def differences(
 
 def _holds_runs(source: Source, table: TableOptions) -> bool:
     return any(not isinstance(run, Skipped) for run in read_source(source, table))
-
-
-def _without(sources: list[Source], paths: set[Path]) -> list[Source]:
-    """A file whose name collided only with one that is left out gets its plain name back."""
-    if not paths:
-        return sources
-    kept = [source for source in sources if source.path not in paths]
-    plain = [find_sources([s.path])[0].name if s.path.exists() else s.name for s in kept]
-    uses = Counter(plain)
-    return [
-        replace(source, name=name) if uses[name] == 1 else source
-        for source, name in zip(kept, plain, strict=True)
-    ]
 
 
 def _digest(source: Source) -> str:

@@ -45,7 +45,8 @@ def summary(
     """Sum up a label file, or show the change between two."""
     if pair_on and not after:
         raise UsageError("--pair-on needs two label files: before and after")
-    groups, pairs = _names(by), _names(pair_on) or ("id",)
+    groups = table_options.split_names(by)
+    pairs = table_options.split_names(pair_on) or ("id",)
     runs = read_summary_runs(labels, groups + pairs, where, ending_column)
     if after:
         later = read_summary_runs(after, groups + pairs, where, ending_column)
@@ -57,7 +58,3 @@ def summary(
             write_exactly(f"{to_json(figures)}\n")
         else:
             (print_change if after else print_summary)(figures)
-
-
-def _names(flags: list[str] | None) -> tuple[str, ...]:
-    return table_options.table_options(carry=flags).carry

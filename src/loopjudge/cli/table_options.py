@@ -30,7 +30,8 @@ Carry = Annotated[
 ]
 
 
-def _names(flags: list[str] | None) -> tuple[str, ...]:
+def split_names(flags: list[str] | None) -> tuple[str, ...]:
+    """The names in a repeatable flag of comma-separated lists, each once."""
     names = (name.strip() for flag in flags or [] for name in flag.split(","))
     return tuple(dict.fromkeys(filter(None, names)))
 
@@ -42,6 +43,6 @@ def table_options(
     outcomes: Path | None = None,
     carry: list[str] | None = None,
 ) -> TableOptions:
-    options = TableOptions(trace_column, _names(id_column), where, outcomes, _names(carry))
+    options = TableOptions(trace_column, split_names(id_column), where, outcomes, split_names(carry))
     Selection(options)  # a bad filter or outcomes file fails now, before any work
     return options

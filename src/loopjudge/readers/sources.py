@@ -2,7 +2,7 @@
 
 import os
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -67,8 +67,11 @@ def _files_under(folder: Path) -> Iterator[Path]:
         seen.add(real)
 
 
-def find_sources(paths: Iterable[str | os.PathLike[str]]) -> list[Source]:
-    """Each file once, sorted by path. Files whose names collide are named by relative path."""
+def find_sources(
+    paths: Iterable[str | os.PathLike[str]], *, exclude: Callable[[Source], bool] | None = None
+) -> list[Source]:
+    """Each file once, sorted by path. Files whose names collide are named by relative path; one
+    that is excluded collides with none."""
     found: dict[str, Source] = {}
     roots = []
     for path in map(Path, paths):
@@ -79,6 +82,7 @@ def find_sources(paths: Iterable[str | os.PathLike[str]]) -> list[Source]:
         for file in [path] if named else _files_under(path):
             if (key := os.path.abspath(file)) not in found or named:
                 found[key] = Source(file, _bare_name(file), named)
+    found = {key: source for key, source in found.items() if not (exclude and exclude(source))}
     by_name = defaultdict(list)
     for key, source in found.items():
         by_name[source.name].append(key)
