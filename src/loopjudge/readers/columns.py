@@ -110,4 +110,4 @@ def why_no_trace(row: Any, column: str | None) -> str:
         except JSONDecodeError as error:
             cut = f" (Excel cuts cells at {_EXCEL_CELL:,})" if len(held) == _EXCEL_CELL else ""
             return f"'{name}' holds invalid JSON at character {error.pos + 1}{cut}"
-    return f"'{name}' holds no trace in a known format"
+    return f"'{name}' holds nothing that reads as a run"
