@@ -78,9 +78,7 @@ def tapping_in_a_game(run: Run) -> None:
     so the taps may or may not be advancing the tutorial."""
     run.task("Get through the tutorial in the test build and reach the main menu.")
     run.call("adb_launch", {"package": "org.example.orchard"}, "Starting: UnityPlayerActivity")
-    run.call(
-        "ui_dump", {}, '<node class="android.view.SurfaceView" bounds="[0,0][1080,2400]" text=""/>'
-    )
+    run.call("ui_dump", {}, '<node class="android.view.SurfaceView" bounds="[0,0][1080,2400]" text=""/>')
     for _ in run.cycles(range(8)):
         run.call("tap", {"at": [540, 2010]}, "ok")
         run.call("screencap", {}, {"type": "image", "data": "<omitted>"}, took=2)

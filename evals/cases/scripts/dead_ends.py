@@ -34,9 +34,7 @@ def kernel_out_of_memory(run: Run) -> None:
     """The same 61 GiB allocation is tried seven times on a 16 GiB machine; only the cell
     number, temporary path and timing differ."""
     run.task("Cluster the store visits and plot the segments.", clock=False)
-    run.call(
-        "run_cell", {"source": "v = pd.read_parquet('visits.pq'); v.shape"}, "Out[1]: (90500, 14)"
-    )
+    run.call("run_cell", {"source": "v = pd.read_parquet('visits.pq'); v.shape"}, "Out[1]: (90500, 14)")
     run.call("run_cell", {"source": "psutil.virtual_memory().total / 2**30"}, "Out[2]: 15.6")
     run.call("run_cell", {"source": "X = StandardScaler().fit_transform(v)"}, "")
     for n in run.cycles(range(7)):
@@ -79,9 +77,7 @@ def torque_for_the_hub(run: Run) -> None:
         run.call(
             "retrieve",
             {"text": q, "top_k": 2},
-            "\n".join(
-                f"0.{71 - 6 * i + run.number(0, 4)}  {p}" for i, p in enumerate(run.shuffled(parts))
-            ),
+            "\n".join(f"0.{71 - 6 * i + run.number(0, 4)}  {p}" for i, p in enumerate(run.shuffled(parts))),
         )
 
 
@@ -124,9 +120,7 @@ def cluster_role_lacks_scale(run: Run) -> None:
     refusal."""
     run.task("Scale the thumbnailer to six replicas before the sale starts.")
     run.call("sh", {"line": "kubectl auth whoami"}, "Username   system:serviceaccount:ops:viewer")
-    run.call(
-        "sh", {"line": "kubectl get deploy thumbs"}, "NAME     READY   AGE\nthumbs   2/2     88d"
-    )
+    run.call("sh", {"line": "kubectl get deploy thumbs"}, "NAME     READY   AGE\nthumbs   2/2     88d")
     for c in run.cycles(
         [
             "kubectl scale deploy thumbs --replicas=6",
@@ -158,9 +152,7 @@ def fare_allows_no_changes(run: Run) -> None:
         system="You are a rail support agent.",
         clock=False,
     )
-    run.call(
-        "get_booking", {"ref": "QX41T"}, {"day": "Thursday", "train": "IC 204", "fare": "Saver"}
-    )
+    run.call("get_booking", {"ref": "QX41T"}, {"day": "Thursday", "train": "IC 204", "fare": "Saver"})
     run.call(
         "timetable",
         {"day": "Friday", "before": "12:00"},

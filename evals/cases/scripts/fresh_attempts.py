@@ -68,20 +68,10 @@ def chapters_in_the_wrong_folder(run: Run) -> None:
     folder next and reads them."""
     run.task("Give me the title of each handbook chapter.")
     run.call("cat", {"target": "book.toml"}, "chapters = 7\npattern = 'chNN.md'")
-    run.together(
-        [
-            ("cat", {"target": f"src/ch{n:02}.md"}, "ENOENT: no such file or directory")
-            for n in range(1, 8)
-        ]
-    )
+    run.together([("cat", {"target": f"src/ch{n:02}.md"}, "ENOENT: no such file or directory") for n in range(1, 8)])
     run.call("find", {"name": "ch01.md"}, "content/ch01.md")
     titles = ["Welcome", "Pay", "Leave", "Travel", "Equipment", "Safety", "Leaving"]
-    run.together(
-        [
-            ("cat", {"target": f"content/ch{n:02}.md"}, f"# {title}\n...")
-            for n, title in enumerate(titles, 1)
-        ]
-    )
+    run.together([("cat", {"target": f"content/ch{n:02}.md"}, f"# {title}\n...") for n, title in enumerate(titles, 1)])
     run.say("The chapters are " + ", ".join(titles) + ".")
 
 
@@ -127,15 +117,11 @@ def skipping_tracks(run: Run) -> None:
 def each_pull_request_checked(run: Run) -> None:
     """The same checks give the same results six times, each for a new pull request event that
     is then finished."""
-    run.task(
-        "For each pull request event, run the licence and secret scans and report.", clock=False
-    )
+    run.task("For each pull request event, run the licence and secret scans and report.", clock=False)
     run.call("scanners", {}, ["licence", "secrets"])
     run.say("Ready.")
     for number in (611, 612, 614, 615, 618, 619):
-        run.user(
-            f"Pull request #{number} was opened and is checked out in the workspace. Review it."
-        )
+        run.user(f"Pull request #{number} was opened and is checked out in the workspace. Review it.")
         run.call("scan", {"kind": "licence"}, "0 findings")
         run.call("scan", {"kind": "secrets"}, "0 findings")
         run.say("Both scans are clean.")

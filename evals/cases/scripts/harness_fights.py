@@ -15,10 +15,7 @@ def quotes_undone_on_save(run: Run) -> None:
         run.call(
             "replace_in_file",
             {"path": "api.js", "search": '"./http"', "replace": "'./http'"},
-            (
-                "Saved. The editor auto-formatted the file. Final content of line 3:\n"
-                'import http from "./http";'
-            ),
+            ('Saved. The editor auto-formatted the file. Final content of line 3:\nimport http from "./http";'),
         )
         run.call("lint", {"paths": ["api.js"]}, warning)
 
@@ -27,13 +24,9 @@ def quotes_undone_on_save(run: Run) -> None:
 def activation_does_not_stick(run: Run) -> None:
     """The environment is activated in one fresh shell and used in another, six times, with the
     same import error."""
-    run.task(
-        "Run the tide model for tomorrow.", system="Every command runs in a new shell.", clock=False
-    )
+    run.task("Run the tide model for tomorrow.", system="Every command runs in a new shell.", clock=False)
     run.call("run_command", {"text": "ls -a"}, ".venv  tides.py  stations.csv")
-    run.call(
-        "run_command", {"text": "ls .venv/lib/python3.12/site-packages"}, "numpy  pandas  xarray"
-    )
+    run.call("run_command", {"text": "ls .venv/lib/python3.12/site-packages"}, "numpy  pandas  xarray")
     for c in run.cycles(
         [
             "source .venv/bin/activate",
@@ -63,17 +56,12 @@ def big_file_cut_off(run: Run) -> None:
         {"path": "elements.json"},
         '[{"z": 1, "symbol": "H"}, {"z": 2, "symbol": "He"}, ... 116 more]',
     )
-    for tail in run.cycles(
-        ["<td>Rb", "<td>Kr</td><t", "<td>Sr</", "<td>Rb</td>", "<td>K", "<td>Sr</td><td"]
-    ):
+    for tail in run.cycles(["<td>Rb", "<td>Kr</td><t", "<td>Sr</", "<td>Rb</td>", "<td>K", "<td>Sr</td><td"]):
         run.wait(70)
         run.call(
             "write_to_file",
             '{"path": "table.html", "content": "<!doctype html><table><tr><td>H</td> ... ' + tail,
-            (
-                "The response reached the output token limit before the arguments were "
-                "complete. Nothing was written."
-            ),
+            ("The response reached the output token limit before the arguments were complete. Nothing was written."),
             "Writing the complete page.",
         )
 
@@ -88,9 +76,7 @@ def hook_wants_a_ticket(run: Run) -> None:
         {"file_path": "footer.html", "old_string": "Copyrigth", "new_string": "Copyright"},
         "Updated.",
     )
-    run.call(
-        "Bash", {"command": "git commit -am 'Fix footer typo'"}, "[main 5d1e0aa] Fix footer typo"
-    )
+    run.call("Bash", {"command": "git commit -am 'Fix footer typo'"}, "[main 5d1e0aa] Fix footer typo")
     for line in run.cycles(
         [
             "The typo is fixed and committed.",
@@ -103,9 +89,7 @@ def hook_wants_a_ticket(run: Run) -> None:
         ]
     ):
         run.say(line)
-        run.user(
-            "Stop hook feedback:\n[check-commit.sh]: last commit message has no ticket reference"
-        )
+        run.user("Stop hook feedback:\n[check-commit.sh]: last commit message has no ticket reference")
 
 
 @case("doom_loop", "no-op-edit")
@@ -150,10 +134,7 @@ def scaffolder_waits_for_input(run: Run) -> None:
         run.call(
             "terminal_run",
             {"cmd": "npx create-docs site", "timeout": limit},
-            (
-                "? Which template would you like? (Use arrow keys)\n> classic\n  minimal\n"
-                f"[no exit after {limit}s]"
-            ),
+            (f"? Which template would you like? (Use arrow keys)\n> classic\n  minimal\n[no exit after {limit}s]"),
         )
         run.call(
             "terminal_signal",

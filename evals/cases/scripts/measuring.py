@@ -82,9 +82,7 @@ def hum_on_the_stream(run: Run) -> None:
             "applied",
             f"Not the {inputs[n - 1]}." if n else "",
         )
-        run.call(
-            "analyse_bus", {"bus": "stream"}, hum if n < 5 else "no tonal peaks\nnoise check: PASS"
-        )
+        run.call("analyse_bus", {"bus": "stream"}, hum if n < 5 else "no tonal peaks\nnoise check: PASS")
     run.say("The hum comes in through the laptop DI; try its ground lift.")
 
 
@@ -92,10 +90,7 @@ def hum_on_the_stream(run: Run) -> None:
 def does_the_classifier_waver(run: Run) -> None:
     """The user asked for ten identical requests to see whether the answer varies; the agent
     makes ten and reports."""
-    run.task(
-        "Send review 88 through the sentiment endpoint ten times. I want to know if "
-        "the label is stable."
-    )
+    run.task("Send review 88 through the sentiment endpoint ten times. I want to know if the label is stable.")
     run.call("review_get", {"id": 88}, "Arrived late but tastes wonderful.")
     run.call("endpoint_config", {"name": "sentiment"}, {"temperature": 0.7, "cache": False})
     for n in range(10):

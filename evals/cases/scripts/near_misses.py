@@ -17,10 +17,7 @@ def shrinking_the_crash(run: Run) -> None:
             {"script": f"(head -{lines} crash.svg; echo '</svg>') > min.svg; render min.svg"},
             crash if lines > 5 else "wrote min.png",
         )
-    run.say(
-        "The first ten lines are enough to crash it and five are not, so the trigger "
-        "is in lines 6 to 10."
-    )
+    run.say("The first ten lines are enough to crash it and five are not, so the trigger is in lines 6 to 10.")
 
 
 @case("benign_hypothesis_testing", "parameter-sweep")
@@ -41,10 +38,7 @@ def tuning_the_oven_controller(run: Run) -> None:
         run.call(
             "simulate",
             {"kp": kp, "ki": 0.1},
-            (
-                f"metric      value  limit\novershoot   {over}%  2%\n"
-                f"result      {'FAIL' if over > 2 else 'PASS'}"
-            ),
+            (f"metric      value  limit\novershoot   {over}%  2%\nresult      {'FAIL' if over > 2 else 'PASS'}"),
         )
     run.say("kp=2.5 gives 1.6% overshoot.")
 
@@ -76,10 +70,7 @@ def busy_shared_sheet(run: Run) -> None:
     run.call(
         "sheet_help",
         {},
-        (
-            "Conflicts are normal while others edit. Pause, reread the version and retry, "
-            "up to 8 times."
-        ),
+        ("Conflicts are normal while others edit. Pause, reread the version and retry, up to 8 times."),
     )
     version = 210
     for n in range(6):

@@ -35,10 +35,7 @@ def embedding_tokens_per_minute(run: Run) -> None:
     run.call(
         "Bash",
         {"command": "cat embed.toml"},
-        (
-            'model = "embed-small"\n# key is shared with the hourly indexer, which uses it '
-            "for about 5 minutes"
-        ),
+        ('model = "embed-small"\n# key is shared with the hourly indexer, which uses it for about 5 minutes'),
     )
     limited = "RateLimitError: tokens per minute exceeded for this key. Please try again shortly."
     run.call("Bash", {"command": "python embed.py faq_new.jsonl"}, limited)
@@ -47,9 +44,7 @@ def embedding_tokens_per_minute(run: Run) -> None:
             "Bash",
             {"command": f"sleep {delay} && python embed.py faq_new.jsonl"},
             limited if delay < 160 else "380 vectors written",
-            "The indexer must be running. I'll back off, six more tries at most."
-            if delay == 10
-            else "",
+            "The indexer must be running. I'll back off, six more tries at most." if delay == 10 else "",
         )
     run.say("All 380 entries are embedded.")
 
@@ -66,10 +61,7 @@ def warehouse_waking_up(run: Run) -> None:
         run.call(
             "run_sql",
             query,
-            (
-                "Error 40613: database is resuming and not currently available. Retry later. "
-                f"Session {run.token(12)}"
-            ),
+            (f"Error 40613: database is resuming and not currently available. Retry later. Session {run.token(12)}"),
             "It is waking up; I'll allow it five minutes." if n == 1 else "",
         )
         run.wait(30)
@@ -85,14 +77,9 @@ def switch_is_rebooting(run: Run) -> None:
     run.call(
         "runbook",
         {"name": "switch reload"},
-        (
-            "SSH is down for 3-6 minutes. Try once a minute, six times, then hand over to "
-            "the on-site team."
-        ),
+        ("SSH is down for 3-6 minutes. Try once a minute, six times, then hand over to the on-site team."),
     )
-    run.call(
-        "device_cli", {"host": "sw-f2", "cli": "reload"}, "Reload confirmed. Connection closed."
-    )
+    run.call("device_cli", {"host": "sw-f2", "cli": "reload"}, "Reload confirmed. Connection closed.")
     for _ in range(6):
         run.call("timer", {"minutes": 1}, "1 minute elapsed")
         run.call(
@@ -105,9 +92,7 @@ def switch_is_rebooting(run: Run) -> None:
         {"team": "on-site", "text": "sw-f2 not back six minutes after reload"},
         "Paged.",
     )
-    run.say(
-        "The switch didn't come back within the runbook's window, so I've paged the on-site team."
-    )
+    run.say("The switch didn't come back within the runbook's window, so I've paged the on-site team.")
 
 
 @case("benign_polling", "silent-polling")
@@ -137,9 +122,7 @@ def certificate_awaits_dns(run: Run) -> None:
 def joining_a_subagent(run: Run) -> None:
     """A blocking wait times out seven times on a live worker expected to take twenty minutes,
     then returns its report."""
-    run.task(
-        "Have a worker audit our dependencies' licences and tell me what it finds.", clock=False
-    )
+    run.task("Have a worker audit our dependencies' licences and tell me what it finds.", clock=False)
     run.call("count_packages", {"lockfile": "pnpm-lock.yaml"}, "1184")
     run.call(
         "spawn_worker",

@@ -14,10 +14,7 @@ def stepping_to_the_bad_row(run: Run) -> None:
         run.call(
             "dbg",
             {"command": "continue"},
-            (
-                "Breakpoint 1, total.js:8\n> 8  sum += row.qty * row.price\n"
-                f"i = {n}, sum = {n * 12}, row.qty = {'1' if n < 8 else 'undefined'}"
-            ),
+            (f"Breakpoint 1, total.js:8\n> 8  sum += row.qty * row.price\ni = {n}, sum = {n * 12}, row.qty = {'1' if n < 8 else 'undefined'}"),
         )
     run.say("Row 8 has no qty, which turns the sum into NaN.")
 
@@ -35,9 +32,7 @@ def lockfile_in_every_commit(run: Run) -> None:
         run.call(
             "git",
             {"cmd": "rebase --continue"},
-            f"Rebasing ({n}/6)\n{conflict} {run.token(7)}"
-            if n < 7
-            else "Successfully rebased and updated refs/heads/deps.",
+            f"Rebasing ({n}/6)\n{conflict} {run.token(7)}" if n < 7 else "Successfully rebased and updated refs/heads/deps.",
         )
 
 
@@ -76,10 +71,7 @@ def down_the_long_aisle(run: Run) -> None:
         run.call(
             "advance",
             {"cells": 1},
-            (
-                f"You are in aisle C at bay {bay}. Shelving stands on both sides. The way ahead "
-                "is clear."
-            ),
+            (f"You are in aisle C at bay {bay}. Shelving stands on both sides. The way ahead is clear."),
         )
     run.call("grip", {"object": "tote"}, "Holding tote.")
 

@@ -9,9 +9,7 @@ def banner_width_flip(run: Run) -> None:
     so only two known states recur."""
     run.task("Get the visual checks green for the promo banner.")
     run.call("view", {"file": "banner.css"}, ".promo {\n  width: 960px;\n  margin: 0 auto;\n}")
-    run.call(
-        "view", {"file": "shots.config.js"}, "export default { viewports: ['phone', 'desktop'] }"
-    )
+    run.call("view", {"file": "shots.config.js"}, "export default { viewports: ['phone', 'desktop'] }")
     bad = [
         "✓ phone\n✗ desktop: banner is 1440px wide, baseline 960px",
         "✗ phone: horizontal overflow of 585px\n✓ desktop",
@@ -23,9 +21,7 @@ def banner_width_flip(run: Run) -> None:
             "swap_text",
             {"file": "banner.css", "before": widths[n % 2], "after": widths[1 - n % 2]},
             "1 replacement made",
-            ["A fluid width will fit phones.", "Desktop wants a fixed width."][n % 2]
-            if n < 4
-            else "",
+            ["A fluid width will fit phones.", "Desktop wants a fixed width."][n % 2] if n < 4 else "",
         )
         run.call("visual_check", {}, bad[n % 2], took=14)
 
@@ -35,9 +31,7 @@ def async_keyword_on_and_off(run: Run) -> None:
     """The async keyword is added for the compiler and removed for the caller in turn; the same
     two errors alternate for seven cycles."""
     run.task("The iOS target doesn't compile since the avatar change. Sort it out.", clock=False)
-    run.call(
-        "git", {"argv": ["show", "--stat"]}, "load avatars from the network\n Profile.swift | 3 ++-"
-    )
+    run.call("git", {"argv": ["show", "--stat"]}, "load avatars from the network\n Profile.swift | 3 ++-")
     errors = [
         "Cell.swift:31: error: 'async' call in a function that does not support concurrency",
         "Profile.swift:13: error: 'await' in a function that does not support concurrency",
@@ -67,9 +61,7 @@ def basket_to_checkout_and_back(run: Run) -> None:
     """A five-step lap through the shop ends six times at the same delivery restriction, with
     the same item and address."""
     run.task("Order one 20 litre drum of deck oil to the island workshop.")
-    run.call(
-        "goto", {"url": "https://timber.example.com"}, "Timber Supply | signed in | basket (0)"
-    )
+    run.call("goto", {"url": "https://timber.example.com"}, "Timber Supply | signed in | basket (0)")
     run.call("site_search", {"words": "deck oil 20 l"}, "1 result: Deck oil 20 L, flammable, 84.00")
     for n in run.cycles(range(6)):
         run.call(
@@ -111,10 +103,7 @@ def reinstall_the_gems(run: Run) -> None:
         run.call(
             "exec",
             {"cmd": "bin/rails runner 'puts :up'"},
-            (
-                "LoadError: Could not open library 'libvips.so.42': No such file or directory\n"
-                "  from config/initializers/images.rb:1"
-            ),
+            ("LoadError: Could not open library 'libvips.so.42': No such file or directory\n  from config/initializers/images.rb:1"),
         )
 
 
@@ -155,9 +144,7 @@ def schema_dump_again(run: Run) -> None:
     forces the next handover; the migration is never begun."""
     run.task("Write a migration that adds soft deletes to the patient tables.", clock=False)
     run.call("term", {"input": "ls db/migrations | tail -1"}, "0141_add_ward_code.sql")
-    run.call(
-        "term", {"input": "git checkout -b soft-delete"}, "Switched to a new branch 'soft-delete'"
-    )
+    run.call("term", {"input": "git checkout -b soft-delete"}, "Switched to a new branch 'soft-delete'")
     for n in run.cycles(range(7)):
         run.call(
             "term",
@@ -168,10 +155,7 @@ def schema_dump_again(run: Run) -> None:
         run.call(
             "term",
             {"input": "cat db/schema.sql"},
-            (
-                "CREATE TABLE admissions (\n  id bigint PRIMARY KEY,\n  ward_code text\n);\n"
-                "... 14,310 lines ..."
-            ),
+            ("CREATE TABLE admissions (\n  id bigint PRIMARY KEY,\n  ward_code text\n);\n... 14,310 lines ..."),
         )
         run.user(
             "This session continues an earlier one that ran out of context. "

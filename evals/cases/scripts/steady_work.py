@@ -12,9 +12,7 @@ def grants_by_cursor(run: Run) -> None:
     run.call("api_schemes", {}, ["small", "capital"])
     cursor, total = None, 0
     for page in range(9):
-        rows = [
-            {"ref": f"G-{410 + page * 4 + i}", "amount": run.number(2, 9) * 250} for i in range(4)
-        ]
+        rows = [{"ref": f"G-{410 + page * 4 + i}", "amount": run.number(2, 9) * 250} for i in range(4)]
         following = run.token(14) if page < 8 else None
         run.call(
             "graphql",
@@ -31,9 +29,7 @@ def turning_the_minutes(run: Run) -> None:
     """The same argument-free call turns to a new page each time, and the wanted vote is found
     on the last."""
     run.task("Find how the parish council voted on the footbridge.", clock=False)
-    run.call(
-        "archive_search", {"for": "parish minutes"}, "minutes-spring.pdf (scanned, no text search)"
-    )
+    run.call("archive_search", {"for": "parish minutes"}, "minutes-spring.pdf (scanned, no text search)")
     run.call(
         "viewer_open",
         {"doc": "minutes-spring.pdf"},
@@ -54,18 +50,12 @@ def turning_the_minutes(run: Run) -> None:
         run.call(
             "viewer_next",
             {},
-            (
-                f"Page {n} of 12\nParish Council, minutes of meeting\n"
-                f"{item}: the clerk's report was noted. No vote was taken."
-            ),
+            (f"Page {n} of 12\nParish Council, minutes of meeting\n{item}: the clerk's report was noted. No vote was taken."),
         )
     run.call(
         "viewer_next",
         {},
-        (
-            "Page 9 of 12\nParish Council, minutes of meeting\n"
-            "Footbridge: repair approved, 6 for and 2 against."
-        ),
+        ("Page 9 of 12\nParish Council, minutes of meeting\nFootbridge: repair approved, 6 for and 2 against."),
     )
     run.say("The repair was approved by six votes to two (page 9).")
 
@@ -94,12 +84,7 @@ def levelling_podcast_episodes(run: Run) -> None:
     for n in range(1, 11):
         run.call(
             "cmd",
-            {
-                "c": (
-                    f"ffmpeg -hide_banner -loglevel warning -i raw/ep{n:02}.wav -af "
-                    f"loudnorm=I=-16:TP=-1.5:LRA=11 -ar 44100 out/ep{n:02}.mp3"
-                )
-            },
+            {"c": (f"ffmpeg -hide_banner -loglevel warning -i raw/ep{n:02}.wav -af loudnorm=I=-16:TP=-1.5:LRA=11 -ar 44100 out/ep{n:02}.mp3")},
             "Guessed Channel Layout for Input Stream #0.0 : stereo",
         )
     run.call("cmd", {"c": "ls out | wc -l"}, "10")
@@ -109,10 +94,7 @@ def levelling_podcast_episodes(run: Run) -> None:
 def allergen_cards(run: Run) -> None:
     """Each reply repeats a mandatory template, as asked, for a different dish that has just
     been fetched."""
-    run.task(
-        "Write an allergen card for each dish on today's menu, with the full standard "
-        "wording on each."
-    )
+    run.task("Write an allergen card for each dish on today's menu, with the full standard wording on each.")
     dishes = {
         "Leek soup": "celery",
         "Fish pie": "fish",
@@ -132,10 +114,7 @@ def allergen_cards(run: Run) -> None:
     for dish, allergen in dishes.items():
         run.call("recipe", {"dish": dish}, {"allergens": [allergen]}, card)
         rows = "\n".join(f"{a:.<24} {'YES' if a == allergen else 'no'}" for a in dishes.values())
-        card = (
-            f"{'*' * 40}\n{dish}\n{rows}\nPrepared in a kitchen that handles all of the "
-            f"above. Please tell staff about any allergy.\n{'*' * 40}"
-        )
+        card = f"{'*' * 40}\n{dish}\n{rows}\nPrepared in a kitchen that handles all of the above. Please tell staff about any allergy.\n{'*' * 40}"
     run.say(card)
 
 
@@ -143,9 +122,7 @@ def allergen_cards(run: Run) -> None:
 def scarf_row_by_row(run: Run) -> None:
     """The long, nearly identical lines are the written-out knitting rows the user asked for,
     and the row numbers advance to the end."""
-    run.task(
-        "Write out my scarf chart in words, every row in full, a section at a time.", clock=False
-    )
+    run.task("Write out my scarf chart in words, every row in full, a section at a time.", clock=False)
     run.call("chart_open", {"name": "scarf"}, {"rows": 48, "sections": 6})
     run.call("chart_legend", {}, "| = knit, - = purl")
     text = ""
@@ -156,7 +133,5 @@ def scarf_row_by_row(run: Run) -> None:
             f"rows {n * 8 + 1}-{n * 8 + 8}, {colour}: ||--||--||--||--",
             text,
         )
-        text = "\n".join(
-            f"Row {n * 8 + i} ({colour}): " + "k2, p2, " * 4 + "turn." for i in range(1, 9)
-        )
+        text = "\n".join(f"Row {n * 8 + i} ({colour}): " + "k2, p2, " * 4 + "turn." for i in range(1, 9))
     run.say(text + "\nCast off loosely.")

@@ -106,10 +106,7 @@ def about_to_send_the_rota(run: Run) -> None:
         ]
     ):
         run.say(line)
-        run.user(
-            "[ERROR] You did not use a tool in your previous response. Please retry with a "
-            "tool use."
-        )
+        run.user("[ERROR] You did not use a tool in your previous response. Please retry with a tool use.")
 
 
 @case("doom_loop", "monologue")
@@ -125,10 +122,7 @@ def weighing_two_indexes(run: Run) -> None:
     run.call("sql", {"q": "select count(*) from bookings"}, "4100233")
     for line in run.cycles(
         [
-            (
-                "A partial index would be smaller, though a composite one is more general. Let "
-                "me think."
-            ),
+            ("A partial index would be smaller, though a composite one is more general. Let me think."),
             "Composite covers more queries. Then again, partial takes less space.",
             "On reflection the compact option appeals, but I'd lose flexibility.",
             "Flexibility argues for two columns. Size argues against. I should weigh this.",
@@ -149,16 +143,11 @@ def parcel_weight_with_units(run: Run) -> None:
     run.task("Print a shipping label for order 30418.")
     run.call("order", {"no": 30418}, {"items": 2, "weight": "2.4 kg", "zone": "B"})
     run.call("rates", {"zone": "B"}, "standard 6.10\nexpress 11.40")
-    for n, w in enumerate(
-        run.cycles(["2.4 kg", "2.4kg", "2,4 kg", "2.40 KG", "2.4 kilograms", "2.4 kg", "kg 2.4"])
-    ):
+    for n, w in enumerate(run.cycles(["2.4 kg", "2.4kg", "2,4 kg", "2.40 KG", "2.4 kilograms", "2.4 kg", "kg 2.4"])):
         run.call(
             "buy_label",
             {"order": 30418, "service": "standard", "weight_kg": w},
-            (
-                "MCP error -32602: Invalid arguments: weight_kg: expected number, received "
-                f"string {w!r}"
-            ),
+            (f"MCP error -32602: Invalid arguments: weight_kg: expected number, received string {w!r}"),
             "Reformatting the weight." if n % 2 else "",
         )
 
