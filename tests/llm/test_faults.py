@@ -1,6 +1,8 @@
 """Every fault goes through the real litellm and instructor."""
 
 import os
+import queue
+import threading
 import time
 import traceback
 from concurrent.futures import ThreadPoolExecutor
@@ -23,6 +25,7 @@ from support.llm_server import (
 from loopjudge.config import Settings
 from loopjudge.errors import JudgeError, KeyRejectedError, UsageError
 from loopjudge.judge.llm import CostCapError, LLMJudge
+from loopjudge.judge.llm.libraries import load_litellm
 
 PRICES = {"input_price": 10, "output_price": 100}
 COST = 0.02  # of the scripted server's 1,000 tokens in and 100 out
@@ -245,3 +248,50 @@ def test_many_threads_keep_to_the_cap_and_cached_answers_stay_free(server):
     assert len(server.requests) == failures.count(None) == 3
     assert all(isinstance(failure, CostCapError) for failure in failures if failure)
     assert judge.judge(cases[failures.index(None)]).cached
+
+
+def test_a_hosts_callbacks_see_the_judges_calls_with_their_cost(server, monkeypatch):
+    costs = queue.Queue()
+
+    def note(call, *_):
+        costs.put(call["response_cost"])
+
+    monkeypatch.setattr(load_litellm(), "success_callback", [note])
+    judge_on(server, model="openai/gpt-4o-mini").judge(stuck())
+    assert costs.get(timeout=20) > 0
+
+
+def test_the_schema_sent_is_the_one_that_a_batch_gets(server):
+    judge = judge_on(server, cache=False)
+    judge.judge(stuck())
+    judge.judge(stuck())
+    expected = judge.batch_body(judge.request(stuck()))["response_format"]
+    assert expected["json_schema"]["strict"] is True
+    assert [body["response_format"] for body in server.requests] == [expected] * 2
+
+
+def test_over_a_hundred_requests_can_be_under_way():
+    count = 110
+    all_arrived = threading.Barrier(count, timeout=30)
+
+    def together(body):
+        all_arrived.wait()
+        return answer()(body)
+
+    with LLMServer(together) as server, ThreadPoolExecutor(count) as pool:
+        judge = judge_on(server, cache=False, judge_retries=0)
+        list(pool.map(judge.judge, [stuck()] * count))
+    assert server.most_at_once == count
+
+
+def test_a_hosts_own_provider_can_be_the_judge(monkeypatch):
+    litellm = load_litellm()
+
+    class InHouse(litellm.CustomLLM):
+        def completion(self, model, messages, **_):
+            return litellm.ModelResponse(**answer()({"model": model, "messages": messages}).body)
+
+    handlers = [{"provider": "in-house", "custom_handler": InHouse()}]
+    monkeypatch.setattr(litellm, "custom_provider_map", handlers)
+    verdict = LLMJudge(Settings(model="in-house/judge", mode="md_json")).judge(stuck())
+    assert verdict.label == "doom_loop"

@@ -5,6 +5,7 @@ from typing import Annotated, Any
 
 import typer
 
+from loopjudge.batch.garbage import fewer_collections
 from loopjudge.batch.job import Job
 from loopjudge.batch.labelling import estimate_job, run_job
 from loopjudge.batch.progress import Progress
@@ -105,7 +106,8 @@ def label(
     )
     progress = Progress()
     try:
-        tally = (estimate_job if dry_run else run_job)(job, progress)
+        with fewer_collections():
+            tally = (estimate_job if dry_run else run_job)(job, progress)
     except KeyboardInterrupt:
         progress.tell("interrupted; the same command goes on from here")
         raise typer.Exit(_EXIT_INTERRUPTED) from None

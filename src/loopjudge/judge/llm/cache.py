@@ -4,6 +4,7 @@ import json
 import logging
 import threading
 from collections import Counter
+from contextlib import nullcontext
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -70,8 +71,8 @@ class AnswerCache:
         self._try("set", key, json.dumps({"version": _VERSION, "model": model, "answer": answer}))
 
     def _try(self, method: str, *args: str) -> Any:
-        # Threads take turns here, since SQLite makes those that collide sleep.
-        with self._lock:
+        # Writers take turns here, since SQLite makes those that collide sleep. Readers never do.
+        with nullcontext() if method == "get" and self._store is not None else self._lock:
             if self._unusable:
                 return None
             try:

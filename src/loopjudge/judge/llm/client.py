@@ -3,9 +3,11 @@
 import os
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import lru_cache
 from types import ModuleType
 from typing import Any
 
+import orjson
 from pydantic import ConfigDict, model_validator
 
 from loopjudge.config import Settings
@@ -16,6 +18,7 @@ from loopjudge.judge.llm.form import SCHEMA_NAME, Form
 from loopjudge.judge.llm.libraries import load_litellm, quietly
 from loopjudge.judge.llm.request import Request
 from loopjudge.judge.llm.spending import TYPICAL_OUTPUT_TOKENS, Price, Spending, find_price
+from loopjudge.judge.llm.transport import Transport
 
 _REASKS = 1
 
@@ -33,9 +36,9 @@ class Client:
     ) -> None:
         self._settings, self._spending, self._throttle = settings, spending, throttle
         self._litellm = load_litellm()
-        _response_model(
-            Form(1, 0, others=True, focus=False)
-        )  # loads instructor before threads share this
+        self._transport = Transport(self._litellm)
+        # This loads instructor, before threads share the client.
+        _response_model(Form(1, 0, others=True, focus=False))
         self._price = find_price(settings)
 
     def modes(self) -> list[Mode]:
@@ -49,7 +52,13 @@ class Client:
         """The answer as JSON values, after at most one re-ask. Raises a Fault."""
         import instructor
 
+        options: dict[str, Any] = {"temperature": 0} if greedy else {}
+        if mode == "json_schema":
+            options["strict"] = False  # or instructor would copy a schema that is strict already
+
         def send(**arguments: Any) -> Any:
+            if mode == "json_schema":
+                arguments["response_format"]["json_schema"]["strict"] = True
             return self._send(request, bill, arguments)
 
         client: Any = instructor.from_litellm(send, mode=instructor.Mode[mode.upper()])
@@ -61,7 +70,7 @@ class Client:
                     messages=[dict(message) for message in request.messages],
                     max_retries=_REASKS,
                     model=self._settings.model,
-                    **({"temperature": 0} if greedy else {}),
+                    **options,
                 )
         except Exception as error:
             wrapped = type(error).__name__ == "InstructorRetryException"
@@ -74,7 +83,7 @@ class Client:
 
     def _send(self, request: Request, bill: Bill, arguments: dict[str, Any]) -> Any:
         settings, price = self._settings, self._price
-        arguments |= {"timeout": settings.judge_timeout, "num_retries": 0, "max_retries": 0}
+        arguments |= {"num_retries": 0, "max_retries": 0}
         if settings.judge_max_tokens:
             arguments["max_tokens"] = settings.judge_max_tokens
         if settings.api_base:
@@ -85,7 +94,7 @@ class Client:
         with self._spending.request(estimate):
             if self._throttle:
                 self._throttle()
-            response = self._litellm.completion(**arguments)
+            response = self._transport.complete(arguments, settings.judge_timeout)
             cost = _cost_of(response, price, estimate)
             self._spending.add(cost)
         bill.cost = None if cost is None else (bill.cost or 0.0) + cost
@@ -120,16 +129,19 @@ def _supported_modes(litellm: ModuleType, settings: Settings) -> list[Mode]:
     return [*(mode for mode, able in abilities.items() if able), "md_json"]
 
 
+@lru_cache(maxsize=512)
 def _response_model(form: Form) -> Any:
     """The form, as the class that instructor wants. It has no fields, so it is cheap to build."""
     from instructor import OpenAISchema
+
+    schema = orjson.dumps(form.schema())
 
     class Reply(OpenAISchema):
         model_config = ConfigDict(extra="allow", title=SCHEMA_NAME)
 
         @classmethod
         def model_json_schema(cls, *_: Any, **__: Any) -> dict[str, Any]:
-            return form.schema()
+            return dict(orjson.loads(schema))  # a copy, since some providers' code edits it
 
         @model_validator(mode="before")
         @classmethod
