@@ -33,6 +33,8 @@ class Measured:
     seconds: float
     megabytes: float
     rows: int
+    cpu_seconds: float
+    """Workers included."""
 
 
 def memory_of(pid: int) -> int:
@@ -46,6 +48,11 @@ def memory_of(pid: int) -> int:
     return total
 
 
+def children_cpu() -> float:
+    times = os.times()
+    return times.children_user + times.children_system
+
+
 def label(source: Path, scratch: Path, *flags: object, memory: bool = False) -> Measured:
     """A new job each time. Sampling memory costs CPU, so it is asked for."""
     out = Path(tempfile.mkdtemp(dir=scratch), "labels.jsonl")
@@ -53,6 +60,7 @@ def label(source: Path, scratch: Path, *flags: object, memory: bool = False) -> 
     env = {name: value for name, value in os.environ.items() if not name.startswith("LOOPJUDGE_")}
     env["LOOPJUDGE_HOME"] = str(scratch / "home")
     peak, ended, started = 0, threading.Event(), time.perf_counter()
+    cpu_before = children_cpu()
     job = subprocess.Popen(list(map(str, command)), env=env, cwd=scratch, stdout=subprocess.PIPE)
 
     def sample() -> None:
@@ -66,7 +74,8 @@ def label(source: Path, scratch: Path, *flags: object, memory: bool = False) -> 
     ended.set()
     if job.returncode:
         sys.exit(f"label exited with {job.returncode}: {said}")
-    return Measured(started, seconds, peak / 1024, out.read_bytes().count(b"\n"))
+    rows = out.read_bytes().count(b"\n")
+    return Measured(started, seconds, peak / 1024, rows, children_cpu() - cpu_before)
 
 
 def parse_only(files: list[Path]) -> tuple[float, int]:
@@ -140,13 +149,19 @@ def judged(name: str, table: Path, scratch: Path, workers: int) -> None:
 
     with LLMServer(reply, delay=LATENCY) as server:
         flags = [*server.flags, "--judge-all", "--concurrency", AT_ONCE, "--workers", workers]
+        server_cpu = time.process_time()
         job = label(table, scratch, *flags)
+        server_cpu = time.process_time() - server_cpu
         calls = len(arrivals)
         ideal, asking = calls * LATENCY / AT_ONCE, arrivals[-1] + LATENCY - arrivals[0]
         title = f"{calls:,} requests on {name}, at most {server.most_at_once} at once"
-        report(f"{title}: whole command", f"{job.seconds:.1f} s, {ideal / job.seconds:.0%}", "80%")
-        report("the same, first request to last answer", f"{asking:.1f} s, {ideal / asking:.0%}")
-        report("the same, before the first request", f"{arrivals[0] - job.started:.1f} s")
+        spans = {f"{title}: whole command": job.seconds, "first request to last answer": asking}
+        for span, seconds in spans.items():
+            value = f"{seconds:.1f} s, {calls / seconds:.0f} a second, {ideal / seconds:.0%}"
+            report(span, value, "80%")
+        report("before the first request", f"{arrivals[0] - job.started:.1f} s")
+        ours, servers = (1000 * cpu / calls for cpu in (job.cpu_seconds, server_cpu))
+        report("CPU a request", f"{ours:.1f} ms in all processes, {servers:.1f} ms in the server")
         again = label(table, scratch, *flags)
         report("cached rerun", f"{len(arrivals) - calls} calls, {again.seconds:.1f} s", "0 calls")
 
