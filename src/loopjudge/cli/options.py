@@ -14,7 +14,7 @@ EXIT_USAGE = 2
 EXIT_NO_VERDICT = 3
 
 Paths = Annotated[
-    list[Path], typer.Argument(metavar="PATH...", help="Trace files, or folders of them.")
+    list[Path], typer.Argument(metavar="PATH", help="Trace files, or folders of them.")
 ]
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 Model = Annotated[str | None, typer.Option(help="A litellm model name. Default: the rules.")]

@@ -7,16 +7,16 @@ import typer
 
 from loopjudge.cli import options, table_options
 from loopjudge.errors import UsageError
-from loopjudge.report.summary_change import summarise_change
-from loopjudge.report.summary_figures import summarise
-from loopjudge.report.summary_runs import read_summary_runs
-from loopjudge.report.summary_terminal import print_change, print_summary
+from loopjudge.report.summary.change import summarise_change
+from loopjudge.report.summary.figures import summarise
+from loopjudge.report.summary.runs import read_summary_runs
+from loopjudge.report.summary.terminal import print_change, print_summary
 from loopjudge.report.terminal import quiet_on_closed_pipe, write_exactly
 from loopjudge.rowfiles.lines import to_json
 
 Labels = Annotated[Path, typer.Argument(metavar="LABELS", help="A file from `loopjudge label`.")]
 After = Annotated[
-    Path | None, typer.Argument(metavar="[AFTER]", help="A later one on the same cases.")
+    Path | None, typer.Argument(metavar="AFTER", help="A later one on the same cases.")
 ]
 By = Annotated[
     list[str] | None, typer.Option(metavar="NAME,...", help="Group by these carried columns.")

@@ -6,7 +6,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from typing import Any
 
-from loopjudge.report.summary_runs import Run, group_by
+from loopjudge.report.summary.runs import Run, group_by
 from loopjudge.verdict import LABELS
 
 SUMMARY_SCHEMA = 1

@@ -9,8 +9,8 @@ import numpy as np
 
 from loopjudge.agreement.intervals import interval
 from loopjudge.errors import UsageError
-from loopjudge.report.summary_figures import SUMMARY_SCHEMA, summarise
-from loopjudge.report.summary_runs import MEASURES, Run, group_by
+from loopjudge.report.summary.figures import SUMMARY_SCHEMA, summarise
+from loopjudge.report.summary.runs import MEASURES, Run, group_by
 
 Cases = dict[tuple[str | None, ...], list[Run]]
 

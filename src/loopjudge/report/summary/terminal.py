@@ -8,6 +8,7 @@ from rich.table import Table
 from rich.text import Text
 
 from loopjudge.report.terminal import show
+from loopjudge.report.wording import counted
 from loopjudge.safe_text import excerpt
 
 UNDEFINED = "n/a"
@@ -30,7 +31,7 @@ _MEASURES: dict[str, tuple[str, Callable[[float], str], Callable[[float], str]]]
 
 
 def print_summary(summary: Figures) -> None:
-    show(Text(f"{summary['runs']:,} runs, {summary['errors']:,} with no verdict", "bold"))
+    show(Text(_size(summary), "bold"))
     counts = summary["labels"] | ({"no verdict": summary["errors"]} if summary["errors"] else {})
     labels = [(name, f"{n:,}", f"{n / summary['runs']:.1%}") for name, n in counts.items()]
     show(_table(("label", "runs", "share"), labels))
@@ -52,13 +53,18 @@ def print_summary(summary: Figures) -> None:
 
 def print_change(summary: Figures) -> None:
     for side in ("before", "after"):
-        runs, errors = summary[side]["runs"], summary[side]["errors"]
-        show(Text(f"{side}: {runs:,} runs, {errors:,} with no verdict"))
-    paired = f"{summary['pairs']:,} cases paired on {excerpt(', '.join(summary['pair_on']))}"
+        show(Text(f"{side}: {_size(summary[side])}"))
+    paired = (
+        f"{counted(summary['pairs'], 'case')} paired on {excerpt(', '.join(summary['pair_on']))}"
+    )
     show(Text(f"{paired}; figures are means a run, with each case's trials averaged"))
     _print_differences("all cases", summary)
     for group in summary["groups"]:
         _print_differences(f"{_group_heading(group)} = {_group_name(group)}", group)
+
+
+def _size(summary: Figures) -> str:
+    return f"{counted(summary['runs'], 'run')}, {summary['errors']:,} with no verdict"
 
 
 def _totals(summary: Figures) -> list[tuple[str, str]]:
@@ -86,7 +92,8 @@ def _wasted_tokens(waste: Figures) -> str:
 
 
 def _wasted_cost(waste: Figures) -> str:
-    return _figure(waste["cost"], "~${:,.2f}" if waste["cost_estimated"] else "${:,.2f}")
+    form = "~${:,.2f}" if waste["cost_estimated"] else "${:,.2f}"
+    return _figure(waste["cost"], f"at least {form}" if waste["loops_without_cost"] else form)
 
 
 def _print_groups(groups: list[Figures]) -> None:

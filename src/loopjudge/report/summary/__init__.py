@@ -1,0 +1,1 @@
+"""`loopjudge summary`: the figures of one label file, and the change between two."""
