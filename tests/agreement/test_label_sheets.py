@@ -48,6 +48,7 @@ SIX = ("doom_loop", "benign_retry", "suspected_loop", "benign_polling", "progres
         sheet("id,urgent,Loop? (yes/no)", *(f"no,{label}" for label in YES_NO)),
         sheet("id,urgent,correct_label", *(f"no,{label}" for label in SIX)),
         "id,run,label\n" + "".join(f"{n + 1},r{n},{label}\n" for n, label in enumerate(SIX)),
+        [{f"r{n}": label for n, label in enumerate(SIX)}],
         [{"id": f"r{n}", "looping": label == "yes"} for n, label in enumerate(YES_NO)],
         [{"id": f"r{n}", "labels": {"ana": label, "bo": label}} for n, label in enumerate(SIX)],
         [{"id": f"r{n}", "labels": [label, label]} for n, label in enumerate(YES_NO)],
@@ -114,6 +115,11 @@ def test_an_id_may_span_columns(command):
             sheet("id,cheap,wedged", "no,yes", "yes,no", "no,yes", "yes,no", "no,no"),
             "'cheap', 'wedged'",
             ["--label-column", "wedged"],
+        ),
+        (
+            sheet("id,a,b", "no,yes", "yes,no", "no,yes", "yes,no", "no,no"),
+            "'a', 'b'",
+            ["--label-column", "b"],
         ),
         (
             sheet("id,progressing", "no", "yes", "no", "yes", "yes"),

@@ -1,9 +1,10 @@
 import gzip
 
+import openpyxl
 import pytest
 
 from loopjudge.errors import InputError
-from loopjudge.files.tables import read_cells, read_records
+from loopjudge.files.tables import read_records
 from loopjudge.files.text import read_text
 
 ROWS = [{"id": "a", "note": "one, two"}, {"id": "b", "note": ""}]
@@ -32,6 +33,9 @@ def saved(tmp_path):
         ',id,note,\n0,a,"one, two",\n1,b,,\n',
         '{"id": "a", "note": "one, two"}\n\n{"id": "b", "note": ""}',
         '[\n{"id": "a", "note": "one, two"},\n{"id": "b", "note": ""}\n]',
+        '{"a1": {"id": "a", "note": "one, two"}, "b2": {"id": "b", "note": ""}}',
+        '{"id": {"0": "a", "1": "b"}, "note": {"0": "one, two", "1": ""}}',
+        '{"columns": ["id", "note"], "index": [0, 1], "data": [["a", "one, two"], ["b", ""]]}',
         '{"rows": [{"id": "a", "note": "one, two"}, {"id": "b", "note": ""}]}',
     ],
 )
@@ -39,8 +43,24 @@ def test_the_same_table_saved_in_many_ways(text, saved):
     assert list(read_records(saved(text))) == ROWS
 
 
-def test_cells_keep_titles_and_blank_rows(saved):
-    assert list(read_cells(saved("Title\n\na;b\n1;2\n"))) == [["Title"], [], ["a", "b"], ["1", "2"]]
+@pytest.mark.parametrize("name", ["id", "Run ID", "trace_id", "instanceId"])
+def test_a_title_as_wide_as_the_table_is_not_its_header(name, saved):
+    rows = read_records(saved(f"Labels, March\n{name},label\na,yes\n"))
+    assert list(rows) == [{name: "a", "label": "yes"}]
+
+
+@pytest.mark.parametrize(
+    ("cover", "key"),
+    [([["How to label"], ["1.", "Read it"], ["2.", "Choose"]], "id"), ([["By", "Ana"]], "name")],
+)
+def test_a_workbook_may_open_with_a_cover_sheet(cover, key, tmp_path):
+    book = openpyxl.Workbook()
+    sheets = {book.active: cover, book.create_sheet(): [[key, "label"], ["a", "yes"]]}
+    for sheet, rows in sheets.items():
+        for row in rows:
+            sheet.append(row)
+    book.save(tmp_path / "book.xlsx")
+    assert list(read_records(tmp_path / "book.xlsx")) == [{key: "a", "label": "yes"}]
 
 
 @pytest.mark.parametrize(

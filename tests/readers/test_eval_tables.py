@@ -45,6 +45,9 @@ WRITERS = {
     "jsonl": lambda path: path.write_text(jsonl(ROWS), "utf-8"),
     "json": lambda path: path.write_text(json.dumps(ROWS, indent=1)),
     "json under a key": lambda path: path.write_text(json.dumps({"v": 1, "results": ROWS})),
+    "json by column": lambda path: path.write_text(
+        json.dumps({name: dict(enumerate(row[name] for row in ROWS)) for name in ROWS[0]})
+    ),
     "csv": lambda path: write_csv(path, cells()),
     "csv from pandas": lambda path: write_csv(path, cells(repr)),
     "tsv in utf-16": lambda path: write_csv(path, cells(), "utf-16", delimiter="\t"),
@@ -174,6 +177,28 @@ def test_an_explicit_duplicate_id_is_an_error(table):
         ids(table, id_columns=("case",))
 
 
+@pytest.mark.parametrize(
+    ("document", "expected"),
+    [
+        ({"t1": openai(), "t2": openai()}, ["t1", "t2"]),
+        ({name: {"log": openai()} for name in "abc"}, ["a", "b", "c"]),
+        ({"reward": {"t1": 0, "t2": 1}, "log": {"t1": openai(), "t2": openai()}}, ["t1", "t2"]),
+        ({"input": {"messages": openai()}, "output": {"messages": openai()}}, ["file"]),
+        ({"messages": openai(), "tools": [{"name": "ls"}]}, ["file"]),
+    ],
+)
+def test_every_run_of_an_object_keyed_by_id_is_read(document, expected, tmp_path):
+    (path := tmp_path / "file.json").write_text(json.dumps(document))
+    assert [run.id for run in read_runs([path]) if isinstance(run, Trace)] == expected
+
+
+def test_a_cut_array_keeps_its_whole_rows(tmp_path):
+    (path := tmp_path / "t.json").write_text(json.dumps(ROWS)[:-20])
+    *whole, cut = read_runs([path])
+    assert [type(run) for run in whole] == [Trace, Trace]
+    assert (cut.id, cut.fatal, "cut short" in cut.error) == ("t#3", False, True)
+
+
 def test_a_bad_row_does_not_stop_the_rest(tmp_path):
     good = json.dumps({"messages": openai()})
     lines = ["{oops", good, '{"id": "x", "messages": []}', "3", "", good, good[:-9]]
@@ -203,6 +228,8 @@ def test_strays_are_skipped_and_broken_traces_are_not(tmp_path):
         "README.md": react(),
         "labels.csv": "id,steps,label\na,3,doom_loop\n",
         "notes.txt": 'a,b\n1,2,3\n"open',
+        "scores.json": "[1, 0.5, -2e3]\n",
+        "run.log": "[1] started\n",
         "package.json": '{"name": "x"}',
         "verdicts.jsonl": '{"id": "a", "steps": 3, "episodes": [{"start_step": 1}]}\n',
         ".DS_Store": "\0\0\0\1Bud1",
@@ -210,6 +237,7 @@ def test_strays_are_skipped_and_broken_traces_are_not(tmp_path):
     }
     broken = {
         "cut.json": '{"messages": [',
+        "cut-array.json": json.dumps(openai())[:-20],
         "empty.jsonl": "",
         "junk.traj": "oops",
         "none.json": '{"messages": []}',

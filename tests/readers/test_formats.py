@@ -170,6 +170,7 @@ def test_a_cut_gzip_log_is_read_with_a_warning(read):
         ('{"schema_version": "ATIF-v2.0"}', "ATIF-v2.0 is not supported"),
         ('{"name": "package"}', "not a trace"),
         ("Dear diary", "not a trace"),
+        (json.dumps(samples.openai())[:-20], "line 1: the JSON is cut short"),
         (sample_text("swe-agent.traj")[:-30], "line 1: the JSON is cut short"),
         ('{\n "messages": [\n  {"role" "user"}\n ]\n}', "line 3, column 11: invalid JSON"),
         (sample_text("codex.jsonl").replace("\n", "\n{oops}\n", 1), "line 2: invalid JSON"),

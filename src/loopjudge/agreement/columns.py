@@ -121,7 +121,7 @@ def _is_six_way(table: Table, name: str, vocabulary: Vocabulary) -> bool:
 
 def _are_annotators(table: Table, names: list[str], vocabulary: Vocabulary) -> bool:
     stems = {_stem(name) for name in names}
-    if len(stems) == 1:
+    if len(stems) == 1 and stems != {()}:
         return True
     if any(map(_is_the_label, names)):
         return False

@@ -1,9 +1,8 @@
-"""Zip files: Excel workbooks and Inspect's logs."""
+"""Zip files, such as Inspect's logs."""
 
 import io
 import lzma
 import struct
-import warnings
 import zipfile
 import zlib
 from collections.abc import Iterator
@@ -11,8 +10,7 @@ from contextlib import contextmanager
 from typing import IO
 
 from loopjudge.errors import InputError
-from loopjudge.files.json_text import plain
-from loopjudge.files.limits import MAX_RECORDS, MAX_RUN_SIZE, too_large
+from loopjudge.files.limits import MAX_RUN_SIZE, too_large
 from loopjudge.files.streams import BLOCK
 from loopjudge.files.text import decode, join_blocks
 
@@ -52,39 +50,3 @@ def member_text(archive: zipfile.ZipFile, member: zipfile.ZipInfo) -> str:
         return join_blocks(decode(reader))
     except zstandard.ZstdError as error:
         raise InputError(f"the compressed data is damaged ({error})") from None
-
-
-def is_workbook(archive: zipfile.ZipFile) -> bool:
-    return "xl/workbook.xml" in archive.namelist()
-
-
-def _cell_text(value: object) -> str:
-    if isinstance(value, bool):
-        return str(value).lower()
-    if isinstance(value, float) and value.is_integer():
-        return str(int(value))
-    return "" if value is None else str(plain(value))
-
-
-def workbook_rows(archive: zipfile.ZipFile) -> Iterator[list[str]]:
-    """The rows of the first visible sheet that holds a table."""
-    if sum(member.file_size for member in archive.infolist()) > MAX_RUN_SIZE:
-        raise too_large()
-    import openpyxl
-
-    try:
-        with warnings.catch_warnings(action="ignore"):
-            book = openpyxl.load_workbook(archive.fp, read_only=True, data_only=True)
-        sheets = [sheet for sheet in book.worksheets if sheet.sheet_state == "visible"]
-        for sheet in sheets:
-            sheet.reset_dimensions()  # some programs record a wrong size
-        tables = (
-            sheet
-            for sheet in sheets
-            for row in sheet.iter_rows(max_row=50, values_only=True)
-            if sum(cell is not None for cell in row) > 1
-        )
-        for row in next(tables, sheets[0]).iter_rows(values_only=True):
-            yield [_cell_text(cell) for cell in row[:MAX_RECORDS]]
-    except Exception as error:  # openpyxl lets through whatever its parsers raise
-        raise InputError(f"the workbook is damaged ({error})") from None

@@ -144,7 +144,7 @@ def _has_a_record_a_line(head: str) -> bool:
 
 
 def json_records(window: TextWindow, is_row: Callable[[Any], bool] = bool) -> Iterator[Record]:
-    """A damaged line, or an end that is cut off, is a record with a fault. Other faults raise."""
+    """A damaged line, or a log's cut end, is a record with a fault. Other faults raise."""
     opener = window.skip_space()
     whole = not window.fill(_LOOKAHEAD)
     head = window.text[window.position :]
@@ -170,6 +170,9 @@ def json_records(window: TextWindow, is_row: Callable[[Any], bool] = bool) -> It
         while window.skip_space():
             yield _value(window)
     except _CutError as error:
+        # An array is written whole, unlike a log, so what is left of one is not the run so far.
+        if opener == "[":
+            raise
         yield Record(None, f"line {window.line}", fault=str(error), cut=True)
 
 

@@ -8,22 +8,27 @@ from pathlib import Path
 from typing import Any
 
 from loopjudge.errors import InputError
-from loopjudge.files.archives import is_workbook, open_zip, workbook_rows
+from loopjudge.files.archives import open_zip
 from loopjudge.files.delimited import delimited_rows
+from loopjudge.files.headers import header_index, width
 from loopjudge.files.json_stream import ROW_KEYS, json_records
+from loopjudge.files.keyed_tables import keyed_rows
 from loopjudge.files.limits import IdleRows
 from loopjudge.files.parquet import parquet_rows
 from loopjudge.files.record import Record
 from loopjudge.files.streams import BLOCK, CUT_SHORT, Stream, naming, open_bytes, seekable, was_cut
 from loopjudge.files.text import NotTextError, decode
 from loopjudge.files.window import TextWindow, plain_newlines
+from loopjudge.files.workbooks import is_workbook, workbook_rows
 
 ZIP_MAGIC = b"PK\x03\x04"
 _PARQUET_MAGIC = b"PAR1"
 _OLD_EXCEL_MAGIC = b"\xd0\xcf\x11\xe0"
 _HEADER_WITHIN = 30
 _JSON_START = re.compile(
-    r"""[\s\ufeff]*+(?P<comments>(?:(?:\#|//)[^\n]*+\s*+)*+)(?:\{(?![{%\#\\])|\[\s*+(?:[\[\]{"]|\Z))"""
+    r"[\s\ufeff]*+(?P<comments>(?:(?:\#|//)[^\n]*+\s*+)*+)"
+    # Templates and log lines open with brackets too: "{% if", "[12:00] started".
+    r"""(?:\{(?![{%\#\\])|\[\s*+(?:[\[\]{"]|\Z|[-+.,\deE\s]++\]?\s*+\Z))"""
 )
 
 
@@ -57,29 +62,8 @@ def _sheet_rows(stream: Stream) -> Iterator[list[str]]:
         yield from workbook_rows(archive)
 
 
-def _filled(row: list[str]) -> int:
-    return sum(bool(cell.strip()) for cell in row)
-
-
-def _header_index(rows: list[list[str]]) -> int:
-    """The row that names an id column, else the first as wide as the table: titles are narrower."""
-    widths = [_filled(row) for row in rows]
-    for index, row in enumerate(rows):
-        # Further down, "id" may be a value, such as the code for Indonesian.
-        above_are_titles = all(width <= 2 for width in widths[:index]) and index < 6
-        if above_are_titles and widths[index] > 1 and "id" in map(str.lower, map(str.strip, row)):
-            return index
-    usual = max(Counter(widths).items(), key=lambda pair: (pair[0] > 1, pair[1], pair[0]))[0]
-    # A header may lack one name: pandas leaves its index column without.
-    return next(
-        index
-        for index, row in enumerate(rows)
-        if widths[index] >= usual or (widths[index] == usual - 1 > 1 and not row[0].strip())
-    )
-
-
 def _under_header(rows: Iterator[list[str]]) -> Iterator[Record]:
-    numbered = ((number, row) for number, row in enumerate(rows, 1) if _filled(row))
+    numbered = ((number, row) for number, row in enumerate(rows, 1) if width(row))
     head: list[tuple[int, list[str]]] = []
     for number, row in islice(numbered, _HEADER_WITHIN):
         head.append((number, row))
@@ -87,14 +71,14 @@ def _under_header(rows: Iterator[list[str]]) -> Iterator[Record]:
             break
     if not head:
         return
-    start = _header_index([row for _, row in head])
+    start = header_index([row for _, row in head])
     names = [name.strip() for name in head[start][1]]
     if twice := [name for name, count in Counter(names).items() if name and count > 1]:
         raise InputError(f"row {head[start][0]}: two columns are named '{twice[0][:80]}'")
     headers = IdleRows()
     for number, row in chain(head[start + 1 :], numbered):
         headers.count(is_header := [cell.strip() for cell in row] == names)
-        if _filled(row[len(names) :]):
+        if width(row[len(names) :]):
             fault = f"row {number}: {len(row)} cells under a header of {len(names)}"
             yield Record(None, f"row {number}", fault=f"{fault}; is a quote missing?")
         elif not is_header:  # joined files repeat the header
@@ -120,23 +104,20 @@ def _records(stream: Stream) -> Iterator[Record]:
 
 
 def wrapped_rows(document: Any) -> list[Any] | None:
-    """The rows of a document such as {"results": [...]}."""
-    for key in ROW_KEYS if isinstance(document, dict) else ():
+    """The rows of a document such as {"results": [...]} or {"run-1": {...}, "run-2": {...}}."""
+    if not isinstance(document, dict):
+        return None
+    if keyed := keyed_rows(document):
+        return keyed
+    for key in ROW_KEYS:
         rows = document.get(key)
         if isinstance(rows, list) and rows and isinstance(rows[0], dict | list):
             return rows
     return None
 
 
-def read_cells(path: Path) -> Iterator[list[str]]:
-    """The rows of a CSV or TSV file or a workbook as they stand, titles and blanks included."""
-    with naming(path), open_bytes(path) as stream:
-        if is_binary_table(stream):
-            yield from _sheet_rows(stream)
-        else:
-            yield from delimited_rows(text_window(stream))
-        if was_cut(stream):
-            raise InputError(CUT_SHORT)
+def _is_one_row(document: dict[str, Any]) -> bool:
+    return "id" in document and not isinstance(document["id"], dict)
 
 
 def read_records(path: Path) -> Iterator[dict[str, Any]]:
@@ -144,7 +125,8 @@ def read_records(path: Path) -> Iterator[dict[str, Any]]:
     with naming(path), open_bytes(path) as stream:
         records = _records(stream)
         head = list(islice(records, 2))
-        if len(head) == 1 and (rows := wrapped_rows(head[0].value)) and "id" not in head[0].value:
+        rows = wrapped_rows(head[0].value) if len(head) == 1 else None
+        if rows and not _is_one_row(head[0].value):
             head = [Record(row, f"row {number}") for number, row in enumerate(rows, 1)]
         for record in chain(head, records):
             if record.fault:
