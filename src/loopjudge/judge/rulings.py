@@ -14,6 +14,7 @@ _POLL_SECONDS = 30
 _BUSY_POLL_SECONDS = 1
 _RETRY_PATIENCE = 2
 _MOVING_PATIENCE = 2.4
+_LONGEST_WAIT = 6
 
 
 def rule(series: Series, settings: Settings, limits: list[Limit]) -> Ruling:
@@ -31,7 +32,7 @@ def rule(series: Series, settings: Settings, limits: list[Limit]) -> Ruling:
     excuse = (
         _requested(series, needed, limits)
         or _retry(series, needed, limits)
-        or _polling(series, needed, settings)
+        or _polling(series, needed, settings, limits)
         or _narrowing(series, needed)
     )
     if excuse:
@@ -67,11 +68,11 @@ def _requested(series: Series, cycles: int, limits: list[Limit]) -> Ruling | Non
     """Repeats that the task asked for are samples."""
     if not series.same_call or series.attempt.cause == "malformed":
         return None
-    for limit in limits:
-        if not limit.for_retries and limit.times >= max(cycles, series.count):
-            why = f"The task asks for {limit.times} repeats."
-            return Ruling("benign_hypothesis_testing", 0.85, why, cycles, limit=limit.quote)
-    return None
+    asked = _largest(limits, "repeats")
+    if asked is None or asked.amount < max(cycles, series.count):
+        return None
+    why = f"The task asks for {asked.amount} repeats."
+    return Ruling("benign_hypothesis_testing", 0.85, why, cycles, limit=asked.quote)
 
 
 def _narrowing(series: Series, cycles: int) -> Ruling | None:
@@ -84,7 +85,7 @@ def _retry(series: Series, cycles: int, limits: list[Limit]) -> Ruling | None:
     """Bounded retries of a transient failure, with delays or at an unknown pace."""
     if series.attempt.cause in ("permanent", "malformed", "overflow"):
         return None
-    stated = max((limit for limit in limits if limit.for_retries), default=None)
+    stated = _largest(limits, "retries")
     gaps = _seconds_between(series)
     backs_off = bool(gaps) and gaps[-1] >= max(2 * gaps[0], 2)
     pauses = _mostly(series, "pauses")
@@ -93,8 +94,9 @@ def _retry(series: Series, cycles: int, limits: list[Limit]) -> Ruling | None:
     else:
         # A timeout or an unknown error counts as transient only if the agent treats it so.
         excusable = stated is not None or series.attempt.cause in ("slow", "server")
-        sensible = series.attempt.outcome == "failed" and excusable and pauses
-    bound = stated.times + 1 if stated and stated.times >= cycles else _RETRY_PATIENCE * cycles
+        waits = pauses or (stated is not None and min(gaps, default=0) >= 2 * _RETRY_SECONDS)
+        sensible = series.attempt.outcome in ("failed", "miss") and excusable and waits
+    bound = stated.amount + 1 if stated and stated.amount >= cycles else _RETRY_PATIENCE * cycles
     if not sensible or series.count > bound:
         return None
     why = "The failure is transient, and the retries are spaced and bounded."
@@ -103,7 +105,7 @@ def _retry(series: Series, cycles: int, limits: list[Limit]) -> Ruling | None:
     return Ruling("benign_retry", 0.8, why, cycles, limit=stated.quote if stated else None)
 
 
-def _polling(series: Series, cycles: int, settings: Settings) -> Ruling | None:
+def _polling(series: Series, cycles: int, settings: Settings, limits: list[Limit]) -> Ruling | None:
     attempt = series.attempt
     is_compacting = series.detector == "context_overflow"
     if attempt.outcome == "failed" or attempt.kind in ("edit", "talk") or is_compacting:
@@ -116,11 +118,21 @@ def _polling(series: Series, cycles: int, settings: Settings) -> Ruling | None:
     first, last = series.ends[0].usage.time, series.ends[-1].usage.time
     seconds = last - first if first is not None and last is not None else 0.0
     has_pace = seconds >= _BUSY_POLL_SECONDS * (series.count - 1)
-    if seconds > settings.poll_seconds or (not has_pace and series.count > settings.poll_count):
+    # A job announced as taking longer gets that time, up to several times the usual limit.
+    announced = _largest(limits, "seconds")
+    allowed = max(
+        settings.poll_seconds,
+        min(announced.amount if announced else 0, _LONGEST_WAIT * settings.poll_seconds),
+    )
+    if seconds > allowed or (not has_pace and series.count > settings.poll_count):
         why = "The polling has gone on too long with no visible change."
         return Ruling("suspected_loop", 0.65, why, cycles, waiting=True)
     why = "These are status checks on something still under way."
     return Ruling("benign_polling", 0.8, why, cycles, waiting=True)
+
+
+def _largest(limits: list[Limit], unit: str) -> Limit | None:
+    return max((limit for limit in limits if limit.unit == unit), default=None)
 
 
 def _is_paced(series: Series) -> bool:

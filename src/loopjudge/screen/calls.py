@@ -44,6 +44,8 @@ class Call:
     """The arguments' values, without commentary."""
     names: str = ""
     """The tool's name and the arguments' names."""
+    program: str = ""
+    """The first word of a command, or of a lone argument, which may be one."""
     site: int = 0
     """For an edit or an action: where it applies."""
     recipient: str = ""
@@ -82,8 +84,8 @@ def read_call(tool: str, args: Any) -> Call:
     if signature.command is not None:
         command = values[signature.command] = _without_opening_remarks(values[signature.command])
         kind = _kind(kind, command[:_COMMAND_READ])
-    if kind == "edit":
-        # Indentation matters in an edit, and in nothing else.
+    if kind in ("edit", "action"):
+        # Indentation matters in what is written, and comments do not.
         values = {name: _uncommented(value) for name, value in values.items()}
         identity = "\0".join(values.values())
     else:
@@ -91,6 +93,8 @@ def read_call(tool: str, args: Any) -> Call:
     text = sample("\n".join(values.values()))
     call = Call(key_of(f"{signature.names}\0{identity}"), kind, text, signature.names)
     call.pages = signature.pages or bool(_PAGING_PARAMETER.search(text, 0, 300))
+    first_word, space, _ = (command or (text if len(values) == 1 else ""))[:40].partition(" ")
+    call.program = first_word if space else ""
     call.pauses = signature.pauses or "sleep " in command[:200]
     if values and kind in ("edit", "action"):
         call.site = _site(tool, values)
@@ -174,14 +178,16 @@ def _kind(named: Kind, command: str) -> Kind:
 @functools.lru_cache(maxsize=256)
 def _kind_of_command(program: str, subcommand: str) -> Kind:
     """A program's name says little when it has a hyphen, as in apt-get."""
-    kind = "run" if "-" in program else _kind_of_name(program)
+    kind = _kind_of_name(program)
+    kind = "run" if "-" in program and kind != "wait" else kind
     return _kind_of_name(subcommand) if kind == "run" else kind
 
 
 def _kind_of_name(name: str) -> Kind:
     """The first verb in a tool's or a command's name decides."""
-    for part in _NAME_PARTS.findall(name):
+    parts = [part.lower() for part in _NAME_PARTS.findall(name)]
+    for part in sorted(parts, key=vocabulary.NOUN_LIKE_VERBS.__contains__):
         for kind, verbs in _VERBS:
-            if part.lower() in verbs:
+            if part in verbs:
                 return kind
     return "run"

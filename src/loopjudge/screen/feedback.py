@@ -50,6 +50,8 @@ _WITHHELD = re.compile(
 _MAY_BE_WITHHELD = re.compile(r"ed(?![a-z])|not |held|hidden|\*\*\*").search
 _TAKES_A_PICTURE = re.compile(r"screenshot|capture|snapshot|photo", re.IGNORECASE)
 _PICTURE = re.compile(r"\w\.(?:png|jpe?g|webp)\b")
+_PICTURE_WORD = re.compile(r"\b(?:image|screenshot|frame|picture|png|jpeg)\b")
+_DIGEST = re.compile(r" [0-9a-p]{12,16}\b")
 _NO_OUTPUT = vocabulary.Phrases("no output, not produce any output, empty output")
 _WORDS_AROUND_PLACEHOLDER = 8
 
@@ -85,7 +87,8 @@ def read_feedback(step: Step, call: Call) -> Feedback:
     if stated:
         return stated
     is_content = call.kind in ("read", "search") and text.count("\n") > 3
-    if step.error or _is_terminal(text) or (not is_content and _reads_as_failure(text, wording)):
+    says_no = not is_content and (_reads_as_failure(text, wording) or _declines(wording, call))
+    if step.error or says_no or _is_terminal(text):
         failure = _failure(text, wording, is_short)
         # It was the wait that timed out, not the work.
         still_running = failure.cause == "slow" and is_short and b"running" in wording.words
@@ -104,7 +107,13 @@ def _is_withheld(text: str) -> bool:
 
 
 def _only_names_a_picture(step: Step) -> bool:
-    return _takes_a_picture(step.tool or "") and bool(_PICTURE.search(step.result or ""))
+    """A picture that was kept has a digest in its place."""
+    result = (step.result or "").lower()
+    is_placeholder = result[:1] + result[-1:] in ("[]", "<>", "()") and '"' not in result
+    if len(result) > SHORT // 5 or not (is_placeholder or _takes_a_picture(step.tool or "")):
+        return False
+    pattern = _PICTURE_WORD if is_placeholder else _PICTURE
+    return bool(pattern.search(result)) and not _DIGEST.search(result)
 
 
 @functools.lru_cache(maxsize=64)
@@ -138,6 +147,13 @@ def _reads_as_failure(text: str, wording: Wording) -> bool:
     return bool(_FAILURE_NAME.match(text))
 
 
+def _declines(wording: Wording, call: Call) -> bool:
+    """A tool that acts, and answers with one sentence that holds "not", has seldom acted."""
+    is_sentence = b"not" in wording.words and 5 <= len(wording.words) <= 25
+    acts = call.kind in ("run", "action", "edit")
+    return is_sentence and acts and not vocabulary.UNDER_WAY.occur_in(wording)
+
+
 def _failure(text: str, wording: Wording, is_short: bool) -> Feedback:
     lines = [line for line in text.splitlines() if line.strip()] or [""]
     complaint = lines[0] if len(lines) == 1 else _complaint(lines)
@@ -153,7 +169,9 @@ def _complaint(lines: list[str]) -> str:
     fallback = None
     for line in reversed(lines):
         wording = Wording(line)
-        if sum(map(bytes.isalpha, wording.words)) > 3 and _reads_as_failure(line, wording):
+        if sum(map(bytes.isalpha, wording.words)) > 3 and (
+            b"not" in wording.words or _reads_as_failure(line, wording)
+        ):
             if _cause(wording) != "other":
                 return line
             fallback = fallback or line

@@ -14,8 +14,10 @@ _THOUSANDS = re.compile(rb",(?<=\d,)(?=\d{3})")
 _TALLY = re.compile(rb"pass|ready|complete|\d of \d")
 _BOOKKEEPING = {b"revision", b"rev", b"etag", b"seq", b"sequence", b"cursor", b"token", b"page"}
 _BOOKKEEPING |= {b"quota", b"ratelimit", b"tokens", b"credits", b"round", b"x"}
-# In search results, a bare fraction is a relevance score.
-_SCORE = re.compile(r"(?<![\d.])[01]\.\d{2,20}")
+_BOOKKEEPING |= {b"calls", b"requests", b"polls", b"load", b"correlation"}
+_MOST_BOOKKEEPING = 4
+# In search results, a fraction or a percentage is a relevance score.
+_SCORE = re.compile(r"(?<![\d.])(?:\d\d?\.\d{2,20}|\d\d(?:\.\d)?%)")
 _FRACTION = re.compile(r"/(?<=\d/)(?=\d{1,9}(?![\w./]))")
 _MOST_READ = 16
 _MOST_TRENDS = 200
@@ -54,15 +56,17 @@ def new_figures(
     text = b"\n".join(read).decode(errors="replace")
     if not is_scrubbed:
         text = scrub(text)
-    if call.kind == "search":
+    if call.kind == "search" and " " in call.text:
         text = _SCORE.sub(" ", text)
     echoed = set(filter(_HAS_DIGIT, split_words(call.text[:ARGUMENTS_COMPARED])))
     lines = _FRACTION.sub(" of ", text).split("\n")
     cleaned = ([word for word in split_words(line) if word not in echoed] for line in lines)
     numbered = [words for words in cleaned if any(map(_HAS_DIGIT, words))]
-    if len(parts) > 1:
-        # Beside other content, a cursor or a revision is bookkeeping. Alone, it is the answer.
-        numbered = [words for words in numbered if not _is_bookkeeping(words)]
+    content = [words for words in numbered if not _is_bookkeeping(words)]
+    if len(parts) > 1 and len(numbered) - len(content) <= _MOST_BOOKKEEPING:
+        # Beside other content, a cursor or a revision is bookkeeping. Alone, it is the answer,
+        # and many of them are the records' own numbers.
+        numbered = content
     new = [key[1:].split() for key in seen.add(b"#" + b" ".join(words) for words in numbered)]
     if not new:
         return _NONE

@@ -100,23 +100,29 @@ class History:
         self.recipients = (*others[-3:], recipient)
         return others
 
-    def blocker_of(self, feedback: Feedback) -> tuple[int, bool]:
-        """A key for the complaint, and whether it is a known wall: a permanent or transient error
-        that ends as an earlier one does, whatever the client wrapped round it."""
+    def blocker_of(self, feedback: Feedback, *, repeated: bool) -> tuple[int, bool]:
+        """A key for the complaint, and whether it is a known wall: an error that ends as an earlier
+        one does, whatever the client wrapped round it. The less is known of its cause, the more
+        words must agree."""
         words = [word for word in plain_words(scrub(feedback.complaint)) if word not in _GENERIC]
         text = b" ".join(words).decode()
-        is_wall = feedback.outcome == "failed" and feedback.cause in ("permanent", "transient")
-        if not is_wall or len(words) < 3:
+        agreeing = 3 if feedback.cause in ("permanent", "transient") else 6
+        if feedback.outcome != "failed" or len(words) < agreeing:
             return key_of(text), False
-        ending = b" ".join(words[-4:]).decode()
-        alike = (key for key, wall in self.walls.items() if wall in text or ending in wall)
+        ending = b" ".join(words[-agreeing:]).decode()
+        # The same call has the same wrapping, so any difference in its complaint is real.
+        alike = (
+            k for k, wall in self.walls.items() if wall in text or (ending in wall and not repeated)
+        )
         known = next(alike, None)
         if known is None:
             remember(self.walls, key_of(text), text, _MOST_WALLS)
         return known or key_of(text), known is not None
 
     def swap_arguments(self, tool: str, call: Call) -> str:
-        """Keep this call's arguments, and return those of the tool's previous call."""
-        previous = self.last_arguments.get(key_of(tool), "")
-        remember(self.last_arguments, key_of(tool), call.text[:ARGUMENTS_COMPARED], _MOST_TOOLS)
+        """Keep this call's arguments, and return those of the previous call to its tool, or to its
+        program if it is a command."""
+        key = key_of(f"{tool} {call.program}")
+        previous = self.last_arguments.get(key, "")
+        remember(self.last_arguments, key, call.text[:ARGUMENTS_COMPARED], _MOST_TOOLS)
         return previous

@@ -93,7 +93,7 @@ class Novelty:
         mark.flips |= past is not None and past.states[0] == reading.state != past.states[1]
         known_wall = False
         if feedback.complaint:
-            mark.blocker, known_wall = history.blocker_of(feedback)
+            mark.blocker, known_wall = history.blocker_of(feedback, repeated=mark.repeated)
         if call.kind == "delegate":
             others = history.swap_recipient(call.recipient)
             mark.defers = defers(result, call, others, in_a_row=history.deferrals)

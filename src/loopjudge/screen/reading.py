@@ -26,7 +26,7 @@ from loopjudge.screen.words import (
 
 _SHORTEST_QUOTE = 6
 _FEWEST_LINES = 4
-_MANY_PARTS = 24
+
 _CHARACTERS_A_WORD = 8
 
 
@@ -73,9 +73,6 @@ def read_result(result: str, call: Call, seen: Seen, *, repeated: bool) -> Readi
         new = _count_own(seen.add(trigrams(words)), echoing)
     bulk_is_new = is_huge and _bulk_is_new(data, seen)
     state = key_of(b"\n".join(lines))
-    if not repeated and len(parts) > _MANY_PARTS:
-        # Chosen by content, so that another view of the same lines gives the same sample.
-        parts = [part for part in parts if len(part) % 4 == 1] or parts
     unseen = seen.add(parts)
     return Reading(key_of(data), state, size, new, False, bulk_is_new, parts, unseen, False)
 

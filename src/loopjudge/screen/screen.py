@@ -16,7 +16,7 @@ from loopjudge.screen.detectors import CHANTING, DETECTOR_NAMES, DETECTORS
 from loopjudge.screen.feedback import SHORT
 from loopjudge.screen.figures import Trends
 from loopjudge.screen.history import History
-from loopjudge.screen.limits import Limit, find_limit
+from loopjudge.screen.limits import Limit, find_limits
 from loopjudge.screen.marks import Mark
 from loopjudge.screen.memory import Seen
 from loopjudge.screen.messages import Conversation
@@ -27,6 +27,7 @@ from loopjudge.screen.words import sample, split_words
 from loopjudge.trace import Message, Step
 
 _QUOTE = 240
+_LIMITS_KEPT = 6
 _SUSPICION_MEMORY = 0.85
 
 
@@ -142,9 +143,8 @@ class Screen:
         return mark
 
     def _note_limit(self, text: str, *, in_a_result: bool = False) -> None:
-        limit = find_limit(text, in_a_result=in_a_result)
-        if limit:
-            self.state.limits = [*self.state.limits[-3:], limit]
+        if limits := find_limits(text, in_a_result=in_a_result):
+            self.state.limits = [*self.state.limits, *limits][-_LIMITS_KEPT:]
 
     def _check_chant(self, step: Step) -> None:
         repeats, chunk = find_chant(step.reasoning)

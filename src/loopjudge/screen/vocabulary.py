@@ -64,11 +64,14 @@ ACTION_VERBS = _set(
     "create add update set put post send delete remove rm mv move copy cp mkdir touch install "
     "submit upload commit book cancel restart assign"
 )
-WAIT_VERBS = _set("sleep wait pause noop delay idle timer esperar warten attendre aguardar")
+WAIT_VERBS = _set("sleep wait pause noop delay idle timer snooze esperar warten attendre aguardar")
 DELEGATE_VERBS = _set(
     "ask delegate handoff transfer consult forward route dispatch escalate coworker agent "
     "subagent hand relay message"
 )
+
+NOUN_LIKE_VERBS = _set("post transfer book message agent route commit copy dispatch page patch")
+"""In a tool's name, these give way to a later verb: `transfer_get` reads."""
 
 # Feedback
 
@@ -79,6 +82,7 @@ FAILURE = Phrases("""
     not applied, not allowed, not permitted, not recognized, is required, must be,
     too many requests, exceeded, does not exist, not installed, rate limit, rate limited,
     unreachable, declined, not a valid, unknown tool,
+    aborted, out of memory, already exists, not available,
     bad request, conflict, not authorized, no route to, nothing was, token limit, limit reached,
  read only file system, no space left,
     not supported, unsupported, no disponible, indisponible, indisponível, nicht verfügbar,
@@ -97,7 +101,8 @@ MISS = Phrases("""
 """)
 PERMANENT = Phrases("""
     denied, forbidden, unauthorized, unauthorised, not permitted, not allowed, command not found,
-    not installed, not recognized, read only, no space left, invalid api key, revoked, expired,
+    not installed, not recognized, read only, no space left,
+    quota exceeded, already exists, invalid api key, revoked, expired,
     suspended, insufficient, 401, 402, 403, 410, authentication, billing, permanently, disabled,
     deprecated, verweigert, denegado, negado, отказано, 权限, 権限
 """)
@@ -125,6 +130,7 @@ MALFORMED = Phrases("""
     syntax error, could not parse
 """)
 UNDER_WAY = Phrases("""
+    ongoing, underway, charging,
     running, pending, queued, in progress, inprogress, processing, building, waiting, starting,
     provisioning, creating, deploying, initializing, initialising, updating, rendering, training,
     progressing, scheduled, submitted, working, containercreating, not ready, not yet, yet, still,
