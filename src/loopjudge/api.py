@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 from typing import Any
 
 from loopjudge.config import Settings
-from loopjudge.guard.saving import choose_settings
+from loopjudge.config.keywords import choose_settings
 from loopjudge.readers import Skipped, Unreadable, read_runs, read_value
 from loopjudge.report.runs import Intake, audit_runs
 from loopjudge.trace import Trace
@@ -31,7 +31,7 @@ def audit(
     Raises a LoopjudgeError for bad settings, a rejected key, a named file that cannot be read, or
     no runs. A run that gets no verdict has `label` None, and `error` says why.
     """
-    chosen, _ = choose_settings(settings, {}, overrides | {"model": model})
+    chosen, _ = choose_settings(settings, overrides | {"model": model})
     runs = Intake(_log.warning, strict=True).runs(_read(messages_or_path))
     return [run.row for run in audit_runs(runs, chosen)]
 

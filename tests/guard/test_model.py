@@ -2,6 +2,8 @@
 
 import asyncio
 import json
+import subprocess
+import sys
 import threading
 import time
 
@@ -108,7 +110,7 @@ def test_the_rules_stand_in_for_a_model_that_is_down(server, status, caplog):
     decisions += fail(auditor, 8)
     assert actions(decisions) == LADDER * 2
     verdicts = [d.verdict for d in decisions if d.verdict]
-    assert all(v.judge == "rules" and MODEL in v.fallback for v in verdicts)
+    assert all(v.judge == "rules" and v.fallback.count(MODEL) == 1 for v in verdicts)
     assert len(server.requests) == 1
     assert len([record for record in caplog.records if record.name == "loopjudge"]) == 1
 
@@ -120,6 +122,19 @@ def test_the_model_is_asked_again_after_the_cool_down(server):
     decisions = [auditor.observe(*CALL, ERROR, time=25 * n) for n in range(14)]
     assert trips(decisions) == {5: "warn"}
     assert (decisions[7].verdict.judge, len(server.requests)) == (MODEL, 2)
+
+
+def test_the_models_libraries_load_before_the_run_so_that_they_use_up_no_deadline():
+    script = f"""
+import sys
+from loopjudge import Auditor
+Auditor("task")
+assert "litellm" not in sys.modules
+Auditor("task", "{MODEL}")
+assert {{"litellm", "instructor"}} <= sys.modules.keys()
+"""
+    ran = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
+    assert ran.returncode == 0, ran.stderr
 
 
 def test_after_the_deadline_the_rules_decide(server):

@@ -64,14 +64,13 @@ def test_the_state_does_not_grow_with_the_run():
     assert sizes[1] < 1.1 * sizes[0]
 
 
-def test_before_loads_neither_litellm_nor_scipy(tmp_path):
+def test_a_restored_before_loads_neither_litellm_nor_scipy(tmp_path):
     auditor = Auditor(TASK)
     fail(auditor, 5)
     (tmp_path / "state").write_text(json.dumps(auditor.save()))
     script = f"""
 import json, sys
 from loopjudge import Auditor
-Auditor("task", "openai/x").before("tool")
 auditor = Auditor.restore(json.load(open(sys.argv[1])), model="openai/x")
 print(*(auditor.before(*{CALL}).action for _ in range(3)))
 print(*{{"litellm", "scipy"}} & set(sys.modules))

@@ -10,7 +10,7 @@ from pathlib import Path
 
 import pytest
 from support.integrations import logged_runs
-from support.llm_server import LLMServer, answer
+from support.llm_server import MODEL, LLMServer, answer
 
 from evals.bench_hook import event, send, step_events
 from loopjudge.config import home_folder
@@ -76,6 +76,38 @@ def test_a_models_benign_verdict_is_remembered_between_events():
         flags = [*server.flags, "--set", "judge_deadline=120"]
         assert [attempt(*flags) for _ in range(9)] == ["continue"] * 9
     assert len(server.requests) == 1
+
+
+@pytest.mark.parametrize(
+    ("label", "expected"),
+    [
+        ("doom_loop", LADDER),
+        ("suspected_loop", LADDER[:5] + ["continue"] * 3),
+        ("benign_retry", ["continue"] * 8),
+    ],
+)
+def test_a_second_model_has_its_say_at_the_warning(label, expected):
+    with LLMServer(answer(label)) as server:
+        flags = ["--api-base", server.url, "--set", f"confirm_model={MODEL}"]
+        flags += ["--set", "judge_deadline=120"]
+        actions = [attempt(*flags) for _ in range(5)]
+        assert len(server.requests) == 1
+        assert actions + [attempt(*flags) for _ in range(3)] == expected
+        assert len(server.requests) == 1
+
+
+def test_text_that_is_not_unicode_loses_no_step():
+    calls = [new_call(args={"command": "ls \ud800"}) for _ in range(8)]
+    calls = [call | {"tool_use_id": f"\ud800{call['tool_use_id']}"} for call in calls]
+    assert [attempt(call=call) for call in calls] == LADDER
+
+
+def test_a_bad_setting_in_mid_session_loses_no_step(caplog):
+    actions = [attempt() for _ in range(3)]
+    output = send(event("PreToolUse", **new_call()), "--set", "stop_cycles=2")
+    assert "stop_cycles" in output["systemMessage"]
+    assert actions + [attempt() for _ in range(5)] == LADDER
+    assert "damaged" not in caplog.text
 
 
 def test_timings_in_a_result_are_not_news():
@@ -249,7 +281,7 @@ def test_no_heavy_library_loads_before_a_call(cli, earlier_tries):
 
     with LLMServer() as server:
         flags = [*server.flags, "--set", "judge_max_cost=1", "--set", "input_price=1"]
-        flags += ["--set", "output_price=1"]
+        flags += ["--set", "output_price=1", "--set", f"confirm_model={MODEL}"]
         done = cli("hook", "claude-code", *flags, input=stdin, env={"PYTHONPROFILEIMPORTTIME": "1"})
 
     assert not server.requests

@@ -70,7 +70,6 @@ def _answer(flags: argparse.Namespace) -> dict[str, Any]:
     from loopjudge.config import load_settings
     from loopjudge.integrations._claude_events import respond
     from loopjudge.integrations._claude_store import StateFiles
-    from loopjudge.integrations._guard import RunFactory
 
     event = _read_event()
     # Hooks start wherever the agent last changed directory to.
@@ -82,9 +81,7 @@ def _answer(flags: argparse.Namespace) -> dict[str, Any]:
         settings = settings_from_flags(flags.config, flags.set, **named)
     else:
         settings = load_settings(flags.config, **named)
-    # This process ends with the event, so nothing can run in the background.
-    settings = settings.model_copy(update={"judge_background": False})
-    return respond(event, StateFiles(RunFactory({"settings": settings})).open_agent)
+    return respond(event, StateFiles(settings).open_agent)
 
 
 def _read_event() -> dict[str, Any]:

@@ -6,22 +6,18 @@ from collections.abc import Callable
 from typing import Any, Literal, Self, Unpack
 
 from loopjudge.config import Settings
-from loopjudge.guard import intake
+from loopjudge.config.keywords import choose_settings
 from loopjudge.guard.budgets import raise_budgets
 from loopjudge.guard.decision import AgentStopped, Decision
 from loopjudge.guard.decorator import Decorator, Measure, Turns
 from loopjudge.guard.driver import drive, drive_async
-from loopjudge.guard.guard import Callback, Context, Flow, Guard
-from loopjudge.guard.intake import Clock, Details, Intake
-from loopjudge.guard.saving import Saved, choose_settings
+from loopjudge.guard.guard import Callback, Flow, Guard
+from loopjudge.guard.intake import Clock, Details, Intake, message_text
+from loopjudge.guard.saving import Saved, settings_to_save
 from loopjudge.guard.state import RunState
-from loopjudge.safe_text import clip
-from loopjudge.screen.sketch import load_minhash
 from loopjudge.trace import Message, MessageKind
 
 OnTrip = Literal["return", "log", "raise"] | Callback | None
-
-_MESSAGE_CHARS = 20_000
 
 
 class Auditor:
@@ -31,6 +27,9 @@ class Auditor:
     environment. `on_trip` may also be a function, called with each warning, refusal and stop: it
     returns "continue" or "stop" to overrule it. `clock=None` means that times are unknown.
     """
+
+    _one_event = False
+    """The process handles one event and ends, so it must load only what that event needs."""
 
     def __init__(
         self,
@@ -43,12 +42,12 @@ class Auditor:
         clock: Clock | None = time.time,
         **overrides: Any,
     ) -> None:
-        task = _shortened(task)
-        state = RunState(run_id=intake.text(run_id), first_task=task, task=task)
+        task = message_text(task)
+        state = RunState(run_id=message_text(run_id), first_task=task, task=task)
         self._set_up(Saved(state, None, {}), settings, on_trip, clock, overrides | {"model": model})
         self._guard.check_setup()
-        self._load_libraries()
-
+        if not self._one_event:
+            self._guard.load_libraries()
         state.usage.tick(self._intake.now())
 
     @classmethod
@@ -64,7 +63,7 @@ class Auditor:
     ) -> Self:
         """Carry on from `save()`. Settings come back with it; a callback or clock does not."""
         saved, auditor = Saved.load(state), cls.__new__(cls)
-        saved.run.run_id = intake.text(run_id) or saved.run.run_id
+        saved.run.run_id = message_text(run_id) or saved.run.run_id
         overrides.pop("task", None)  # the saved one may be newer
         auditor._set_up(saved, settings, on_trip, clock, overrides)
         return auditor
@@ -94,7 +93,7 @@ class Auditor:
 
     def before(self, tool: str, args: Any = None, **details: Unpack[Details]) -> Decision:
         """Ask ahead of a call. On "refuse" or "stop", neither run it nor observe it."""
-        return self._run(self._vet(tool, args, details))
+        return self._run(self._intake.before(tool, args, details))
 
     def observe(
         self,
@@ -105,18 +104,18 @@ class Auditor:
         **details: Unpack[Details],
     ) -> Decision:
         """Record a call and its result. Where `error` is left out, the result's text decides."""
-        return self._run(self._record(tool, args, result, error, details))
+        return self._run(self._intake.after(tool, args, result, error, details))
 
     def observe_message(self, text: str, **details: Unpack[Details]) -> Decision:
         """Record a turn in which the agent made no call."""
-        return self._run(self._said(text, None, details))
+        return self._run(self._intake.said(text, None, details))
 
     def malformed(self, text: str = "", **details: Unpack[Details]) -> Decision:
         """Record a response of the model's that could not be parsed."""
-        return self._run(self._said(text, True, details))
+        return self._run(self._intake.said(text, True, details))
 
     async def abefore(self, tool: str, args: Any = None, **details: Unpack[Details]) -> Decision:
-        return await self._run_async(self._vet(tool, args, details))
+        return await self._run_async(self._intake.before(tool, args, details))
 
     async def aobserve(
         self,
@@ -126,13 +125,13 @@ class Auditor:
         error: bool | None = None,
         **details: Unpack[Details],
     ) -> Decision:
-        return await self._run_async(self._record(tool, args, result, error, details))
+        return await self._run_async(self._intake.after(tool, args, result, error, details))
 
     async def aobserve_message(self, text: str, **details: Unpack[Details]) -> Decision:
-        return await self._run_async(self._said(text, None, details))
+        return await self._run_async(self._intake.said(text, None, details))
 
     async def amalformed(self, text: str = "", **details: Unpack[Details]) -> Decision:
-        return await self._run_async(self._said(text, True, details))
+        return await self._run_async(self._intake.said(text, True, details))
 
     def new_task(self, task: str) -> None:
         """Start counting afresh. Budgets, and a stop, carry over."""
@@ -154,11 +153,11 @@ class Auditor:
         """Lift a stop or a refusal. A spent budget must be raised: `resume(max_steps=200)`."""
         with self._lock:
             raise_budgets(self._state.usage, budgets)
-            self._guard.resume(_shortened(note))
+            self._guard.resume(message_text(note))
 
     def blocked(self, reason: str) -> Decision:
         """The agent says that it cannot go on. This stops the run."""
-        return self._run(self._blocked(reason))
+        return self._run(self._intake.blocked(reason))
 
     def blocked_tool(self) -> Callable[[str], str]:
         """A tool with which the agent calls `blocked`. It never raises: see `stopped`."""
@@ -169,7 +168,7 @@ class Auditor:
             Args:
                 reason: What blocks you, and what would unblock you.
             """
-            return drive(self._blocked(reason), self._lock).message or "Noted."
+            return drive(self._intake.blocked(reason), self._lock).message or "Noted."
 
         return report_blocked
 
@@ -192,10 +191,6 @@ class Auditor:
         decorate = Decorator(self, self._turns, name, progress, delegates, on_refuse)
         return decorate if function is None else decorate(function)
 
-    def _load_libraries(self) -> None:
-        """Now, rather than in the middle of the run, where it would hold up a step."""
-        load_minhash()
-
     def _set_up(
         self,
         saved: Saved,
@@ -206,36 +201,20 @@ class Auditor:
     ) -> None:
         callback = on_trip if callable(on_trip) else None
         overrides = overrides | {"on_trip": "return" if callback else on_trip}
-        self.settings, self._given = choose_settings(settings, saved.settings, overrides)
+        self.settings, chosen = choose_settings(settings, overrides, saved.settings)
+        self._given = settings_to_save(self.settings, chosen)
         self._state = saved.run
-        self._guard = Guard(self.settings, saved.run, saved.make_monitor(self.settings), callback)
-        self._intake = Intake(self.settings, saved.run, clock)
+        monitor = saved.make_monitor(self.settings)
+        self._guard = Guard(
+            self.settings, saved.run, monitor, callback, confirm_early=self._one_event
+        )
+        self._intake = Intake(self._guard, clock)
         self._lock = threading.RLock()
         self._turns = Turns()
 
-    # These are generators, so that the clock is read under the lock and times never go backwards.
-
-    def _vet(self, tool: str, args: Any, details: Details) -> Flow:
-        step = self._intake.step(tool, args, None, None, details)
-        return (yield from self._guard.vet(step, intake.context(details)))
-
-    def _record(self, tool: Any, args: Any, result: Any, error: Any, details: Details) -> Flow:
-        step = self._intake.step(tool, args, result, error, details)
-        self._intake.check_priced(step)
-        return (yield from self._guard.record(step, intake.context(details)))
-
-    def _said(self, text: str, error: bool | None, details: Details) -> Flow:
-        said = "\n".join(filter(None, map(intake.text, (details.get("reasoning"), text))))
-        return self._record(None, None, None, error, details | {"reasoning": said})
-
-    def _blocked(self, reason: str) -> Flow:
-        step = self._intake.step(None, None, None, None, {"reasoning": f"I am blocked: {reason}"})
-        context = Context(blocked=intake.text(reason))
-        return (yield from self._guard.record(step, context))
-
     def _hear(self, kind: MessageKind, text: str) -> None:
         with self._lock:
-            self._guard.hear(Message(kind, _shortened(text)))
+            self._guard.hear(Message(kind, message_text(text)))
 
     def _run(self, flow: Flow) -> Decision:
         return self._returned(drive(flow, self._lock))
@@ -247,7 +226,3 @@ class Auditor:
         if decision.action == "stop" and self.settings.on_trip == "raise":
             raise AgentStopped(decision)
         return decision
-
-
-def _shortened(text: Any) -> str:
-    return clip(intake.text(text), _MESSAGE_CHARS)

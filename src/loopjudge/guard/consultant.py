@@ -129,8 +129,8 @@ class Consultant:
         return None
 
     def _fail(self, cause: str, seconds: float) -> None:
-        account = self.account
-        account.failure = f"{self._settings.model}: {cause}"
+        account, named = self.account, f"{self._settings.model}: "
+        account.failure = named + cause.removeprefix(named)
         account.rests_until = seconds + self._settings.judge_cooldown
         level = logging.DEBUG if account.warned else logging.WARNING
         logger.log(level, "loopjudge goes on without its model for now (%s)", account.failure)

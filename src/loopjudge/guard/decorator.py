@@ -1,6 +1,5 @@
 """Puts a tool or a step function under an Auditor."""
 
-import asyncio
 import functools
 import inspect
 import itertools
@@ -66,6 +65,8 @@ class Decorator:
             return _apply(auditor.observe(**call, **self._outcome(result)), result)
 
         async def guarded_async(*args: Any, **keywords: Any) -> Any:
+            import asyncio
+
             call = self._describe(function, args, keywords)
             await asyncio.sleep(0)  # lets calls that were gathered with this one join its turn
             if (decision := await auditor.abefore(**call)).action != "continue":

@@ -1,6 +1,8 @@
-"""Runs a step's flow, holding the lock while it works and releasing it while it waits."""
+"""Runs a step's flow, holding the lock while it works and releasing it while it waits.
 
-import asyncio
+asyncio is imported only where it is used, which spares the hook its load at every event.
+"""
+
 import inspect
 from collections.abc import Callable
 from contextlib import AbstractContextManager
@@ -27,6 +29,8 @@ def drive(flow: Flow, lock: Lock) -> Decision:
 
 
 async def drive_async(flow: Flow, lock: Lock) -> Decision:
+    import asyncio
+
     outcome = _advance(flow, lock, None)
     try:
         while not isinstance(outcome, Decision):
@@ -56,6 +60,8 @@ def _abandon(flow: Flow, lock: Lock) -> None:
 def _finished(answer: Any) -> Any:
     if not inspect.iscoroutine(answer):
         return answer
+    import asyncio
+
     try:
         asyncio.get_running_loop()
     except RuntimeError:

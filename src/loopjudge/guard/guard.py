@@ -21,6 +21,7 @@ from loopjudge.guard.responses import Responses
 from loopjudge.guard.state import RunState
 from loopjudge.guard.step_log import StepLog
 from loopjudge.judge.monitor import Monitor
+from loopjudge.screen.sketch import load_minhash
 from loopjudge.trace import Message, Step
 from loopjudge.verdict import Verdict
 
@@ -54,9 +55,10 @@ class Guard:
         callback: Callback | None = None,
         *,
         patient: bool = False,
+        confirm_early: bool = False,
     ) -> None:
         self.settings, self.state, self.monitor = settings, state, monitor
-        self.responses = Responses(settings, monitor, state, patient)
+        self.responses = Responses(settings, monitor, state, patient, confirm_early)
         self.log = StepLog(settings.step_log, state) if settings.step_log else None
         self._callback = callback
         self._limits = limits_of(settings)
@@ -65,11 +67,16 @@ class Guard:
 
     def check_setup(self) -> None:
         """Find the user's mistakes before the run starts, while raising does no harm."""
-        second = self.responses.second
-        for model in filter(None, (self.responses.audits.judge, second.model if second else None)):
+        for model in self.responses.models:
             model.prepare()
         if self.log:
             self.log.check()
+
+    def load_libraries(self) -> None:
+        """Before the run, since in it they would hold up a step and use up an audit's deadline."""
+        load_minhash()
+        for model in self.responses.models:
+            self._safely(model.prepare().connect)
 
     def hear(self, message: Message) -> None:
         state = self.state

@@ -1,23 +1,24 @@
-"""Builds steps from what a host passes, and gives them a time."""
+"""Builds steps from what a host passes, gives them a time, and hands them to the Guard."""
 
 import logging
 from collections.abc import Callable
 from datetime import datetime
 from typing import Any, TypedDict
 
-from loopjudge.config import Settings
 from loopjudge.errors import UsageError
 from loopjudge.files.json_text import encodable
-from loopjudge.guard.guard import PLAIN, Context
-from loopjudge.guard.state import RunState
+from loopjudge.guard.guard import PLAIN, Context, Flow, Guard
 from loopjudge.guard.task_graph import TaskGraph, find_cycle
 from loopjudge.guard.values import json_value, result_text
 from loopjudge.readers.values import amount, number, seconds
+from loopjudge.safe_text import clip
 from loopjudge.trace import Step
 
 logger = logging.getLogger("loopjudge")
 
 Clock = Callable[[], float]
+
+_MESSAGE_CHARS = 20_000
 
 
 class Details(TypedDict, total=False):
@@ -41,9 +42,28 @@ class Details(TypedDict, total=False):
 
 
 class Intake:
-    def __init__(self, settings: Settings, state: RunState, clock: Clock | None) -> None:
-        self._settings, self._state, self._clock = settings, state, clock
-        self._unpriced = settings.max_cost is not None and settings.token_price is None
+    """Its flows start under the Auditor's lock, so the times that they read never go backwards."""
+
+    def __init__(self, guard: Guard, clock: Clock | None) -> None:
+        self._guard, self._state, self._clock = guard, guard.state, clock
+        self._unpriced = guard.settings.max_cost is not None and guard.settings.token_price is None
+
+    def before(self, tool: str, args: Any, details: Details) -> Flow:
+        step = self._step(tool, args, None, None, details)
+        return (yield from self._guard.vet(step, _context(details)))
+
+    def after(self, tool: Any, args: Any, result: Any, error: Any, details: Details) -> Flow:
+        step = self._step(tool, args, result, error, details)
+        self._check_priced(step)
+        return (yield from self._guard.record(step, _context(details)))
+
+    def said(self, text: str, error: bool | None, details: Details) -> Flow:
+        said = "\n".join(filter(None, map(_text, (details.get("reasoning"), text))))
+        return self.after(None, None, None, error, details | {"reasoning": said})
+
+    def blocked(self, reason: str) -> Flow:
+        step = self._step(None, None, None, None, {"reasoning": f"I am blocked: {reason}"})
+        return (yield from self._guard.record(step, Context(blocked=_text(reason))))
 
     def now(self, given: Any = None) -> float | None:
         """Once the caller gives a time, ours runs on from it, so the two never mix."""
@@ -57,7 +77,7 @@ class Intake:
         state.clock_offset = theirs - ours
         return theirs
 
-    def step(self, tool: Any, args: Any, result: Any, error: Any, details: Details) -> Step:
+    def _step(self, tool: Any, args: Any, result: Any, error: Any, details: Details) -> Step:
         if not details.keys() <= Details.__optional_keys__:
             unknown = min(details.keys() - Details.__optional_keys__)
             known = ", ".join(Details.__annotations__)
@@ -66,20 +86,20 @@ class Intake:
             result = error or None
         tokens, group = _amount(details.get("tokens")), details.get("group")
         return Step(
-            tool=None if tool is None else text(tool),
+            tool=None if tool is None else _text(tool),
             args=json_value(args),
             result=result_text(result),
             error=isinstance(result, BaseException) or (None if error is None else bool(error)),
-            reasoning=text(details.get("reasoning")),
+            reasoning=_text(details.get("reasoning")),
             time=self.now(details.get("time")),
             tokens=None if tokens is None else int(tokens),
             cost=_amount(details.get("cost")),
-            group=None if group is None else text(group),
+            group=None if group is None else _text(group),
             replayed=bool(details.get("replayed")),
             progress=_progress(details.get("progress")),
         )
 
-    def check_priced(self, step: Step) -> None:
+    def _check_priced(self, step: Step) -> None:
         """A cost budget that nothing feeds would be no budget at all."""
         if not self._unpriced or step.cost is not None or self._state.usage.cost is not None:
             return
@@ -92,14 +112,18 @@ class Intake:
             logger.warning("loopjudge: max_cost is set, but no step so far has had a cost")
 
 
-def context(details: Details) -> Context:
+def message_text(value: Any) -> str:
+    return clip(_text(value), _MESSAGE_CHARS)
+
+
+def _context(details: Details) -> Context:
     depth, graph = details.get("depth"), details.get("task_graph")
     if not depth and graph is None:
         return PLAIN
     return Context(int(_amount(depth) or 0), None if graph is None else find_cycle(graph))
 
 
-def text(value: Any) -> str:
+def _text(value: Any) -> str:
     return encodable(result_text(value) or "")
 
 
@@ -118,4 +142,4 @@ def _progress(value: Any) -> float | str | None:
     if value is None or (isinstance(value, float) and number(value) is None):
         return None
     value = json_value(value)
-    return float(value) if isinstance(value, int | float) else text(value) or None
+    return float(value) if isinstance(value, int | float) else _text(value) or None

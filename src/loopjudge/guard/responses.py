@@ -6,27 +6,38 @@ from loopjudge.config import Settings
 from loopjudge.guard import messages
 from loopjudge.guard.audits import Audit, Audits, Reading
 from loopjudge.guard.confirmation import Confirmation
-from loopjudge.guard.consultant import Request
+from loopjudge.guard.consultant import Consultant, Request
 from loopjudge.guard.decision import Action, Cause
 from loopjudge.guard.policy import Grace, Trip, sternest
 from loopjudge.guard.state import RunState
 from loopjudge.judge.monitor import Monitor
 from loopjudge.trace import Step
-from loopjudge.verdict import Episode, Finding, Label, Verdict
+from loopjudge.verdict import LOOP_LABELS, Episode, Finding, Label, Verdict
 
 Tripping = Generator[Request, None, Trip | None]
 
 
 class Responses:
     def __init__(
-        self, settings: Settings, monitor: Monitor, state: RunState, patient: bool
+        self,
+        settings: Settings,
+        monitor: Monitor,
+        state: RunState,
+        patient: bool,
+        confirm_early: bool,
     ) -> None:
+        """`confirm_early` is for a host that can ask no model ahead of a call, which is where a
+        doom loop is stopped. The second model then has its say at the warning."""
         self._settings, self._monitor, self._state = settings, monitor, state
         self._grace = Grace.of(settings)
-        self.patient = patient
+        self.patient, self._confirm_early = patient, confirm_early
         self.audits = Audits(settings, monitor, state, patient)
         confirms = settings.confirm_model is not None
         self.second = Confirmation(settings, monitor, state, patient) if confirms else None
+
+    @property
+    def models(self) -> list[Consultant]:
+        return list(filter(None, (self.audits.judge, self.second.model if self.second else None)))
 
     def objection(self, step: Step) -> Cause | None:
         """Why this call should not run, if there is a reason."""
@@ -69,7 +80,10 @@ class Responses:
         if reading is None:
             return None
         action = reading.ruling.ladder.climb(reading.label, reading.rung, self._grace)
-        if action == "stop" and self.second and self._needs_confirming(reading):
+        early = self._confirm_early and action == "warn" and reading.label == "doom_loop"
+        if self._confirm_early and step.refused:
+            reading.ruling.confirmed |= action == "stop"  # no answer leaves a stop standing
+        elif (action == "stop" or early) and self.second and self._needs_confirming(reading):
             assert reading.label is not None
             episode = self._episode(self._monitor.case().episodes, reading)
             yield from self.second.seek(reading.ruling, episode, reading.label)
@@ -77,6 +91,8 @@ class Responses:
             if (reading := self._reading()) is None:
                 return None
             action = reading.ruling.ladder.climb(reading.label, reading.rung, self._grace)
+            if early and reading.label in LOOP_LABELS:
+                action = "warn"  # the ladder gives a warning only once
         if action == "stop" and (not reading.firm or self._needs_confirming(reading)):
             just_found = reading.ruling.ladder.warned_at == reading.rung
             action = "warn" if just_found and reading.standing.grew else "continue"

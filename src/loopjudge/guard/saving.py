@@ -7,8 +7,7 @@ from typing import Any
 
 from pydantic import TypeAdapter, ValidationError
 
-from loopjudge.config import Settings, load_settings
-from loopjudge.config.settings import PRESETS
+from loopjudge.config import Settings
 from loopjudge.errors import InputError
 from loopjudge.guard.state import RunState
 from loopjudge.judge.monitor import Monitor
@@ -62,34 +61,14 @@ class Saved:
             ) from error
 
 
-def choose_settings(
-    base: Settings | None, saved: dict[str, Any], keywords: dict[str, Any]
-) -> tuple[Settings, dict[str, Any]]:
-    """The settings in force, and those of them to save: the ones that the caller gave."""
-    fields = Settings.model_fields
-    given = {
-        key: value for key, value in keywords.items() if value is not None or key not in fields
-    }
-    if base is None:
-        given = saved | given
-        settings = load_settings(**given)
-    else:
-        inherited = {key: getattr(base, key) for key in base.model_fields_set}
-        if "sensitivity" in given:  # the old preset's values must not pass for chosen ones
-            inherited = {
-                key: value
-                for key, value in inherited.items()
-                if PRESETS[base.sensitivity].get(key, ...) != value
-            }
-        settings = Settings.parse(inherited | given) if given else base
-        given = inherited | given
-    keys = set(given)
+def settings_to_save(settings: Settings, chosen: dict[str, Any]) -> dict[str, Any]:
+    keys = set(chosen)
     # An endpoint that may hold a credential is not saved. Nor is its model, which would
     # otherwise be sought at another host.
     if {"@", "?"} & set(f"{settings.api_base}{settings.confirm_api_base}"):
         keys -= {"model", "api_base", "confirm_model", "confirm_api_base"}
-    file = {"config": str(given["config"])} if given.get("config") else {}
-    return settings, file | settings.model_dump(mode="json", include=keys)
+    file = {"config": str(chosen["config"])} if chosen.get("config") else {}
+    return file | settings.model_dump(mode="json", include=keys)
 
 
 @functools.cache

@@ -10,14 +10,16 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
+import orjson
 from filelock import FileLock
 from pydantic import TypeAdapter
 
-from loopjudge.config import home_folder
-from loopjudge.errors import LoopjudgeError, UsageError
+from loopjudge.config import Settings, home_folder
+from loopjudge.errors import InputError, UsageError
+from loopjudge.files.json_text import plain
 from loopjudge.guard.auditor import Auditor
 from loopjudge.integrations._claude_agent import ClaudeAgent, Memory
-from loopjudge.integrations._guard import RunFactory, ShortLivedAuditor
+from loopjudge.integrations._guard import require_token_price, run_keywords
 from loopjudge.integrations._run import Run
 
 STATE_VERSION = 1
@@ -27,9 +29,15 @@ LOCK_SECONDS = 25
 logger = logging.getLogger("loopjudge")
 
 
+class _HookAuditor(Auditor):
+    _one_event = True
+
+
 class StateFiles:
-    def __init__(self, factory: RunFactory) -> None:
-        self._factory = factory
+    def __init__(self, settings: Settings) -> None:
+        require_token_price(settings)
+        # This process ends with the event, so nothing can run in the background.
+        self._settings = settings.model_copy(update={"judge_background": False})
         self._folder = home_folder() / "hooks"
 
     @contextlib.contextmanager
@@ -39,7 +47,7 @@ class StateFiles:
         path = self._folder / f"{name}.json"
         self._folder.mkdir(mode=0o700, parents=True, exist_ok=True)
         with FileLock(path.with_suffix(".lock"), timeout=LOCK_SECONDS):
-            agent = self._load(path, self._factory.keywords(name), depth=1 if agent_id else 0)
+            agent = self._load(path, run_keywords(self._settings, name), depth=1 if agent_id else 0)
             yield agent
             state = {
                 "version": STATE_VERSION,
@@ -48,25 +56,25 @@ class StateFiles:
                 "unrecorded_tokens": agent.run.unrecorded.get("tokens", 0),
             }
             draft = path.with_suffix(".tmp")
-            draft.write_text(json.dumps(state), encoding="ascii")
+            draft.write_bytes(_encoded(state))
             draft.replace(path)
 
     def _load(self, path: Path, keywords: dict[str, Any], depth: int) -> ClaudeAgent:
         version = None
         try:
-            state = json.loads(path.read_bytes())
+            state = orjson.loads(path.read_bytes())
             version = state["version"]
             if version == STATE_VERSION:
-                run = Run(Auditor.restore(state["auditor"], **keywords), depth)
+                run = Run(_HookAuditor.restore(state["auditor"], **keywords), depth)
                 run.note(tokens=int(state["unrecorded_tokens"]))
                 return ClaudeAgent(run, TypeAdapter(Memory).validate_python(state["memory"]))
         except FileNotFoundError:
             self._remove_old_sessions()
-        except (ValueError, LookupError, TypeError, RecursionError, LoopjudgeError):
+        except (ValueError, LookupError, TypeError, InputError):
             logger.warning("loopjudge: %s is damaged, so watching starts afresh", path)
         if isinstance(version, int) and version > STATE_VERSION:
             raise UsageError(f"{path} has version {version}, from a newer loopjudge: upgrade")
-        return ClaudeAgent(Run(ShortLivedAuditor(**keywords), depth))
+        return ClaudeAgent(Run(_HookAuditor(**keywords), depth))
 
     def _remove_old_sessions(self) -> None:
         cutoff = time.time() - KEEP_SECONDS
@@ -75,3 +83,10 @@ class StateFiles:
                 if path.stat().st_mtime < cutoff:
                     for suffix in (".lock", ".tmp", ".json"):
                         path.with_suffix(suffix).unlink(missing_ok=True)
+
+
+def _encoded(state: dict[str, Any]) -> bytes:
+    try:
+        return orjson.dumps(state)
+    except TypeError:  # an id holds a lone surrogate
+        return orjson.dumps(plain(state))

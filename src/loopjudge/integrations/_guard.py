@@ -5,6 +5,7 @@ import uuid
 from collections.abc import Hashable
 from typing import Any, Generic, TypeVar
 
+from loopjudge.config import Settings
 from loopjudge.errors import UsageError
 from loopjudge.guard.auditor import Auditor
 from loopjudge.integrations._run import Progress, Run, calling_run
@@ -14,11 +15,16 @@ MAX_OPEN_RUNS = 1024
 T = TypeVar("T")
 
 
-class ShortLivedAuditor(Auditor):
-    """For a process that handles one event, and so should load only what that event needs."""
+def require_token_price(settings: Settings) -> None:
+    if settings.max_cost is not None and settings.token_price is None:
+        raise UsageError("max_cost needs token_price: this host reports tokens but no cost")
 
-    def _load_libraries(self) -> None:
-        pass
+
+def run_keywords(settings: Settings, run_id: str) -> dict[str, Any]:
+    """Runs overlap in time, so each gets a step log of its own."""
+    if log := settings.step_log:
+        settings = settings.model_copy(update={"step_log": log.with_stem(f"{log.stem}-{run_id}")})
+    return {"settings": settings, "run_id": run_id}
 
 
 class RunFactory:
@@ -30,10 +36,10 @@ class RunFactory:
         self._progress = progress
         self._task = options.get("task", "")
         self._not_settings = {key: options[key] for key in ("on_trip", "clock") if key in options}
-        # A bad setting fails here, not in the middle of a run.
-        self._settings = settings = ShortLivedAuditor(**options).settings
-        if settings.max_cost is not None and settings.token_price is None and not has_cost:
-            raise UsageError("max_cost needs token_price: this host reports tokens but no cost")
+        # A bad setting fails here, and the libraries load here, not in the middle of a run.
+        self._settings = Auditor(**options).settings
+        if not has_cost:
+            require_token_price(self._settings)
 
     def start(self, task: str) -> Run:
         parent = calling_run.get()
@@ -41,12 +47,7 @@ class RunFactory:
         return Run(auditor, parent.depth + 1 if parent else 0, self._progress)
 
     def keywords(self, run_id: str) -> dict[str, Any]:
-        settings = self._settings
-        if log := settings.step_log:
-            # Runs overlap in time, so one shared file would interleave their steps.
-            own_log = log.with_stem(f"{log.stem}-{run_id}")
-            settings = settings.model_copy(update={"step_log": own_log})
-        return self._not_settings | {"settings": settings, "run_id": run_id}
+        return self._not_settings | run_keywords(self._settings, run_id)
 
 
 class OpenRuns(Generic[T]):
