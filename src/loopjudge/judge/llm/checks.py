@@ -5,7 +5,7 @@ from typing import Any
 from loopjudge.config import Settings
 from loopjudge.judge.case import Case
 from loopjudge.judge.llm.answer import Account
-from loopjudge.judge.llm.recount import cycles_of, threshold_of
+from loopjudge.judge.llm.recount import cycles_of, detection_of
 from loopjudge.judge.measure import measure_cycles
 from loopjudge.verdict import LOOP_LABELS, Change, Changes, Cycle, Episode, EpisodeEnding, Label
 
@@ -18,9 +18,7 @@ def checked_candidate(
     if account.cycles and candidate.start_step < candidate.end_step:
         facts |= _recounted(account, case, settings, earlier) or {"below_threshold": True}
     elif facts["detected_step"] is None:
-        present = [c for c in candidate.cycles if {c.start_step, c.end_step} <= case.steps.keys()]
-        threshold = threshold_of(present, case.steps, settings)
-        facts["detected_step"] = candidate.cycles[:threshold][-1].end_step
+        facts["detected_step"], _ = detection_of(candidate.cycles, case.steps, settings)
     return _episode(account, facts, case)
 
 
@@ -41,7 +39,7 @@ def _recounted(
     cycles = cycles_of(account.cycles, case.steps, settings) if account.cycles else []
     if not cycles:
         return {}
-    threshold = threshold_of(cycles, case.steps, settings)
+    detected_step, reached = detection_of(cycles, case.steps, settings)
     facts = measure_cycles(case.steps, cycles)
     # The run's waste is the sum over its loops, so no step may count in two of them.
     start, end = facts["start_step"], facts["end_step"]
@@ -51,10 +49,7 @@ def _recounted(
     if shared:
         counted = sum(cycle.start_step <= max(shared) for cycle in cycles)
         facts["waste"] = measure_cycles(case.steps, cycles[counted - 1 :])["waste"]
-    return facts | {
-        "below_threshold": len(cycles) < threshold,
-        "detected_step": cycles[:threshold][-1].end_step,
-    }
+    return facts | {"below_threshold": not reached, "detected_step": detected_step}
 
 
 def _ending(account: Account, last: Cycle, case: Case) -> EpisodeEnding:

@@ -28,10 +28,15 @@ def cycles_of(recount: Recount, steps: Mapping[int, Step], settings: Settings) -
     return max(reversed(tasks), key=len)
 
 
-def threshold_of(cycles: list[Cycle], steps: Mapping[int, Step], settings: Settings) -> int:
-    tools = {steps[n].tool for cycle in cycles for n in (cycle.start_step, cycle.end_step)}
+def detection_of(
+    cycles: list[Cycle], steps: Mapping[int, Step], settings: Settings
+) -> tuple[int, bool]:
+    """The step at which the cycles reach their threshold, or else end, and whether they do."""
+    ends = (n for cycle in cycles for n in (cycle.start_step, cycle.end_step))
+    tools = {steps[n].tool for n in ends if n in steps}
     own = [count for tool, count in settings.tool_cycles.items() if tool in tools]
-    return max(own, default=settings.min_cycles)
+    threshold = max(own, default=settings.min_cycles)
+    return cycles[:threshold][-1].end_step, len(cycles) >= threshold
 
 
 def _end_of_group(number: int, steps: Mapping[int, Step]) -> int:
