@@ -4,13 +4,14 @@ from collections.abc import Iterator
 
 from loopjudge.batch.job import Estimate, Job, Tally
 from loopjudge.batch.progress import describe_spending
+from loopjudge.report.wording import counted
 from loopjudge.verdict import LABELS
 
 
 def estimate_lines(job: Job, tally: Tally) -> Iterator[str]:
     yield (
-        f"{tally.runs:,} runs: {tally.resumed:,} done already, {tally.cached:,} cached, "
-        f"{tally.errors:,} unreadable"
+        f"{counted(tally.runs, 'run')}: {tally.resumed:,} done already, "
+        f"{tally.cached:,} cached, {tally.errors:,} unreadable"
     )
     yield f"would make {_describe(tally.unsent, 'model calls')}"
     cap = job.settings.judge_max_cost
@@ -22,7 +23,7 @@ def estimate_lines(job: Job, tally: Tally) -> Iterator[str]:
 def result_lines(job: Job, tally: Tally) -> Iterator[str]:
     if tally.labels is not None:
         resumed = f" ({tally.resumed:,} done already)" if tally.resumed else ""
-        yield f"{tally.labels.total():,} runs in {job.out}{resumed}"
+        yield f"{counted(tally.labels.total(), 'run')} in {job.out}{resumed}"
         counts = [f"{tally.labels[label]:,} {label}" for label in LABELS if tally.labels[label]]
         if counts:
             yield ", ".join(counts)
