@@ -8,6 +8,7 @@ import sys
 from pathlib import Path
 from typing import Any, NoReturn
 
+from loopjudge.batch.garbage import fewer_collections
 from loopjudge.errors import InputError, LoopjudgeError, UsageError
 from loopjudge.safe_text import excerpt
 
@@ -26,7 +27,8 @@ def run_hook(argv: list[str]) -> int:
         if flags.print_settings:
             print(json.dumps(_settings_snippet(), indent=2))
             return 0
-        with contextlib.redirect_stdout(sys.stderr):  # a library's chatter would spoil the answer
+        # A library's chatter on standard output would spoil the answer.
+        with contextlib.redirect_stdout(sys.stderr), fewer_collections():
             output = _answer(flags)
     except Exception as error:
         cause = str(error) if isinstance(error, LoopjudgeError) else repr(error)
