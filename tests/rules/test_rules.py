@@ -108,6 +108,31 @@ def test_a_rising_count_is_progress(moving, label):
     assert judge(shell("./check", moving.format(n=n)) for n in range(1, 12)).label == label
 
 
+@pytest.mark.parametrize(
+    ("tool", "name", "value", "result"),
+    [
+        ("search", "q", "query {n}", "result {n}"),
+        ("search", "q", "item_{n}", "found item_{n}"),
+        ("fetch", "page", "{n}", "page {n} of 120"),
+        ("bash", "command", "pytest", "FAILED test_{n}"),
+    ],
+)
+def test_numbered_work_is_progress(tool, name, value, result):
+    steps = [Step(tool, {name: value.format(n=n)}, result.format(n=n)) for n in range(30)]
+    assert judge(steps).label == "progressing"
+
+
+def test_a_numbered_query_that_is_only_quoted_back_is_a_loop():
+    found = "Results for 'fix {n}': " + prose(0, 20)
+    steps = [Step("search", {"q": f"fix {n}"}, found.format(n=n)) for n in range(6)]
+    assert judge(steps).label == "doom_loop"
+
+
+def test_backing_off_from_a_timeout_is_a_retry():
+    steps = [Step("http", {}, "Connection timed out", True, time=2.0**n) for n in range(7)]
+    assert judge(steps).label == "benign_retry"
+
+
 def test_calls_issued_together_are_one_attempt():
     assert judge([dataclasses.replace(DENIED, group="a")] * 9).episodes == []
     turns = [dataclasses.replace(DENIED, group=str(n // 3)) for n in range(15)]

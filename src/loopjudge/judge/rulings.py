@@ -87,14 +87,18 @@ def _retry(series: Series, cycles: int, limits: list[Limit]) -> Ruling | None:
         return None
     stated = _largest(limits, "retries")
     gaps = _seconds_between(series)
-    backs_off = bool(gaps) and gaps[-1] >= max(2 * gaps[0], 2)
+    backs_off = len(gaps) > 1 and gaps == sorted(gaps) and gaps[-1] >= max(2 * gaps[0], 2)
     pauses = _mostly(series, "pauses")
     if _in_every_cycle(series, "transient"):
         sensible = pauses or not gaps or backs_off or sum(gaps) >= _RETRY_SECONDS * len(gaps)
     else:
         # A timeout or an unknown error counts as transient only if the agent treats it so.
         excusable = stated is not None or series.attempt.cause in ("slow", "server")
-        waits = pauses or (stated is not None and min(gaps, default=0) >= 2 * _RETRY_SECONDS)
+        waits = (
+            pauses
+            or backs_off
+            or (stated is not None and min(gaps, default=0) >= 2 * _RETRY_SECONDS)
+        )
         sensible = series.attempt.outcome in ("failed", "miss") and excusable and waits
     bound = stated.amount + 1 if stated and stated.amount >= cycles else _RETRY_PATIENCE * cycles
     if not sensible or series.count > bound:

@@ -11,7 +11,7 @@ from loopjudge.screen.words import key_of, scrub, split_words
 _FIELD_EDGES = bytes.maketrans(b"{},", b"\n\n\n")
 _HAS_DIGIT = re.compile(rb"\d").search
 _THOUSANDS = re.compile(rb",(?<=\d,)(?=\d{3})")
-_TALLY = re.compile(rb"pass|ready|complete|\d of \d")
+_TALLY = re.compile(rb"pass|ready|complete|numbered|\d of \d")
 _BOOKKEEPING = {b"revision", b"rev", b"etag", b"seq", b"sequence", b"cursor", b"token", b"page"}
 _BOOKKEEPING |= {b"quota", b"ratelimit", b"tokens", b"credits", b"round", b"x"}
 _BOOKKEEPING |= {b"calls", b"requests", b"polls", b"load", b"correlation"}
@@ -19,6 +19,7 @@ _MOST_BOOKKEEPING = 4
 # In search results, a fraction or a percentage is a relevance score.
 _SCORE = re.compile(r"(?<![\d.])(?:\d\d?\.\d{2,20}|\d\d(?:\.\d)?%)")
 _FRACTION = re.compile(r"/(?<=\d/)(?=\d{1,9}(?![\w./]))")
+_SUFFIX = re.compile(r"_(?<!attempt_)(?<!try_)(?<!req_)(?=\d{1,3}\b)")  # as in test_12
 _MOST_READ = 16
 _MOST_TRENDS = 200
 _ERRATIC = 2
@@ -59,7 +60,7 @@ def new_figures(
     if call.kind == "search" and " " in call.text:
         text = _SCORE.sub(" ", text)
     echoed = set(filter(_HAS_DIGIT, split_words(call.text[:ARGUMENTS_COMPARED])))
-    lines = _FRACTION.sub(" of ", text).split("\n")
+    lines = _SUFFIX.sub(" numbered ", _FRACTION.sub(" of ", text)).split("\n")
     cleaned = ([word for word in split_words(line) if word not in echoed] for line in lines)
     numbered = [words for words in cleaned if any(map(_HAS_DIGIT, words))]
     content = [words for words in numbered if not _is_bookkeeping(words)]
@@ -76,7 +77,11 @@ def new_figures(
 
 def _is_bookkeeping(words: list[bytes]) -> bool:
     is_opaque = all(len(word) >= 8 and not word.isdigit() for word in filter(_HAS_DIGIT, words))
-    return len(words) <= 4 and (is_opaque or not _BOOKKEEPING.isdisjoint(words))
+    return (
+        len(words) <= 4
+        and b"ids" not in words
+        and (is_opaque or not _BOOKKEEPING.isdisjoint(words))
+    )
 
 
 @dataclass(slots=True)

@@ -1,5 +1,6 @@
 """The screen's main question: did this result bring anything new?"""
 
+import re
 from dataclasses import dataclass
 
 from loopjudge.screen.arguments import (
@@ -23,6 +24,8 @@ _NEW_FIGURES_SHARE = 0.3
 _BARE_VALUE_WORDS = 8
 _RECEIPT_WORDS = 5
 _SCRIPT_SIZE = 400
+_NUMBER = re.compile(r"\d+")
+_HAS_DIGIT = _NUMBER.search
 _NOTED_PARTS = 16
 
 
@@ -122,6 +125,8 @@ class Weighing:
             return mark.listed or mark.twin == call.key
         if mark.feedback.outcome == "silent":
             return True
+        if self._names_its_number(items):
+            return True
         if call.pages:
             return False
         if call.kind == "search":
@@ -131,6 +136,16 @@ class Weighing:
             return next_item and call.kind == "run" and any(item in self.result for item in items)
         is_receipt = mark.feedback.outcome != "ok" or self.reading.size <= _RECEIPT_WORDS
         return next_item or is_receipt or len(call.text) > _SCRIPT_SIZE
+
+    def _names_its_number(self, items: list[str]) -> bool:
+        """Whether the result is about the numbered item that was asked for: "page 7 of 120"."""
+        if len(self.result) > SHORT or not items or not all(map(_HAS_DIGIT, items)):
+            return False
+        # A longer result may merely quote the call, or number a page of old content.
+        text = self.result if self._is_bare() else self.result.replace(self.mark.call.text, "")
+        numbers = _NUMBER.findall(" ".join(items))
+        is_named = set(numbers) <= set(_NUMBER.findall(text))
+        return is_named and (self._is_bare() or not self.mark.call.pages)
 
     def _is_old_complaint(self) -> bool:
         """New words that only wrap a known wall, or are a search tool's way of saying no."""

@@ -93,7 +93,7 @@ FAILURE = Phrases("""
 MISS = Phrases("""
     no matches, no match, no results, no result, no hits, no files, no records, no rows, no items,
     no documents, no entries, no matching, nothing found, nothing matched, none found, not found,
-    no such, does not exist, nothing turned up,
+    no such, does not exist, nothing turned up, no more, is empty,
     0 results, 0 matches, 0 hits, 0 rows, 0 files, 0 records, found 0,
     404, did not match, keine treffer, keine ergebnisse, nicht gefunden, aucun résultat,
     introuvable, sin resultados, no se encontraron, no encontrado, nenhum resultado,
