@@ -43,6 +43,8 @@ def table_options(
     outcomes: Path | None = None,
     carry: list[str] | None = None,
 ) -> TableOptions:
-    options = TableOptions(trace_column, split_names(id_column), where, outcomes, split_names(carry))
+    options = TableOptions(
+        trace_column, split_names(id_column), where, outcomes, split_names(carry)
+    )
     Selection(options)  # a bad filter or outcomes file fails now, before any work
     return options
