@@ -5,10 +5,10 @@ import os
 from collections.abc import Iterable, Iterator
 from typing import Any
 
+from loopjudge.auditing import Intake, audit_runs
 from loopjudge.config import Settings
 from loopjudge.config.keywords import choose_settings
 from loopjudge.readers import Skipped, Unreadable, read_runs, read_value
-from loopjudge.report.runs import Intake, audit_runs
 from loopjudge.trace import Trace
 from loopjudge.verdict import Row
 

@@ -5,13 +5,13 @@ from typing import Annotated
 
 import typer
 
+from loopjudge.auditing import Intake, audit_runs
 from loopjudge.cli import options, table_options
 from loopjudge.errors import UsageError
 from loopjudge.readers import read_runs
 from loopjudge.report import audit as output
 from loopjudge.report.gate import Gate
 from loopjudge.report.pages import check_page_path
-from loopjudge.report.runs import Intake, audit_runs
 from loopjudge.report.terminal import quiet_on_closed_pipe, tell
 
 AsJson = Annotated[bool, typer.Option("--json", help="Print one JSON line a run.")]

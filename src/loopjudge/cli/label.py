@@ -11,7 +11,7 @@ from loopjudge.batch.labelling import estimate_job, run_job
 from loopjudge.batch.progress import Progress
 from loopjudge.cli import options, table_options
 from loopjudge.errors import UsageError
-from loopjudge.report.summary_job import estimate_lines, result_lines
+from loopjudge.report.job import estimate_lines, result_lines
 from loopjudge.report.terminal import plain, show
 
 _EXIT_INTERRUPTED = 130

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from rich.rule import Rule
 
+from loopjudge.auditing import Audited
 from loopjudge.report.replay_report import (
     REPLAY_HEADER,
     REPLAY_KEY,
@@ -16,7 +17,6 @@ from loopjudge.report.replay_report import (
 from loopjudge.report.review_page import page_entry, write_review_page
 from loopjudge.report.run_report import fields, run_report
 from loopjudge.report.run_table import Totals, table_header, table_key, table_line
-from loopjudge.report.runs import Audited
 from loopjudge.report.terminal import show, tell, write_exactly
 from loopjudge.rowfiles.lines import row_values, to_json
 from loopjudge.trace import Trace

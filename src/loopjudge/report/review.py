@@ -6,13 +6,13 @@ from pathlib import Path
 
 from rich import filesize
 
+from loopjudge.auditing import Intake
 from loopjudge.config import Settings
 from loopjudge.errors import InputError
 from loopjudge.judge.engine import judge_trace, make_judge
 from loopjudge.readers import TableOptions, Unreadable, read_runs
 from loopjudge.report.pages import check_page_path
 from loopjudge.report.review_page import page_entry, write_review_page
-from loopjudge.report.runs import Intake
 from loopjudge.report.sampling import Sampling, sample_ids
 from loopjudge.report.terminal import plain, show, tell
 from loopjudge.report.wording import counted

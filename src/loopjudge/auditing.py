@@ -1,4 +1,4 @@
-"""Reading runs for a report, and giving each its row."""
+"""Judging finished runs one at a time, for the command line and for `loopjudge.audit`."""
 
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
