@@ -23,7 +23,7 @@ if loopjudge label traces --out verdicts.parquet 2>error.txt; then
     echo "wheel.sh: Parquet worked without its extra" >&2
     exit 1
 fi
-grep "pip install '.\[parquet\]'" error.txt >/dev/null
+grep "pip install 'loopjudge\[parquet\]'" error.txt >/dev/null
 python - <<'PYTHON'
 from loopjudge import Auditor
 

@@ -30,5 +30,5 @@ def import_extra(module: str, extra: str) -> ModuleType:
         return importlib.import_module(module)
     except ModuleNotFoundError as error:
         raise UsageError(
-            f"{error.name} is not installed. In a clone of loopjudge, run: pip install '.[{extra}]'"
+            f"{error.name} is not installed. Run: pip install 'loopjudge[{extra}]'"
         ) from error

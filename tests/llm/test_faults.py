@@ -2,6 +2,8 @@
 
 import os
 import queue
+import subprocess
+import sys
 import threading
 import time
 import traceback
@@ -202,6 +204,24 @@ def test_the_hosts_settings_are_left_alone(server):
     assert {k: v for k, v in os.environ.items() if k.startswith("LITELLM")}.items() <= (
         environment.items()
     )
+
+
+def test_a_hosts_retries_are_neither_used_nor_erased(server, monkeypatch):
+    litellm = load_litellm()
+    monkeypatch.setattr(litellm, "num_retries", 3)
+    server.script(error(401))
+    with pytest.raises(KeyRejectedError):
+        judge_on(server).judge(stuck())
+    assert (len(server.requests), litellm.num_retries) == (1, 3)
+    assert judge_on(server).judge(stuck()).label == "doom_loop"
+
+
+def test_litellm_is_left_with_no_list_of_headers_to_download():
+    check = (
+        "from loopjudge.judge.llm.libraries import load_litellm; "
+        "assert load_litellm().anthropic_beta_headers_manager.loaded_beta_headers_config()"
+    )
+    subprocess.run([sys.executable, "-c", check], check=True)
 
 
 def test_the_throttle_precedes_every_request(server):

@@ -192,6 +192,11 @@ def test_every_run_of_an_object_keyed_by_id_is_read(document, expected, tmp_path
     assert [run.id for run in read_runs([path]) if isinstance(run, Trace)] == expected
 
 
+def test_runs_keyed_by_plain_names_are_all_read(tmp_path):
+    (path := tmp_path / "t.json").write_text(json.dumps({"fix-git": openai(), "hello": openai()}))
+    assert [run.id for run in read_runs([path])] == ["fix-git", "hello"]
+
+
 def test_a_cut_array_keeps_its_whole_rows(tmp_path):
     (path := tmp_path / "t.json").write_text(json.dumps(ROWS)[:-20])
     *whole, cut = read_runs([path])

@@ -13,6 +13,7 @@ _TRACE_COLUMNS = (
     *("messages", "traj", "trajectory", "trace", "transcript", "history", "conversation"),
     *("conversations", "steps", "spans", "contents", "chat_history", "events"),
 )
+_HALVES = {"prompt", "completion", "input", "inputs", "output", "outputs", "chosen", "rejected"}
 _NESTED_LEVELS = 2
 _EXCEL_CELL = 32767
 
@@ -80,6 +81,16 @@ def find_trace(row: Any, column: str | None) -> Reading | None:
         return recognise(row)
     value = decoded(cell(row, column) if column else row)
     return recognise(value) or _search(as_dict(value), _NESTED_LEVELS)
+
+
+def named_runs(document: Any, column: str | None) -> list[Json] | None:
+    """The rows of an object that holds nothing but several runs, each under its name."""
+    members = as_dict(document)
+    if len(members) < 2 or trace_column(members, column) or not _HALVES.isdisjoint(members):
+        return None
+    if all(isinstance(value, list) and recognise(value) for value in members.values()):
+        return [{"id": name, "messages": value} for name, value in members.items()]
+    return None
 
 
 def has_trace_column(row: Any, column: str | None) -> bool:

@@ -10,7 +10,13 @@ from loopjudge.files.json_text import dump_json
 from loopjudge.files.limits import IdleRows, LimitError, RunBudget
 from loopjudge.files.record import Record
 from loopjudge.files.tables import wrapped_rows
-from loopjudge.readers.columns import find_trace, has_trace_column, is_broken_run, why_no_trace
+from loopjudge.readers.columns import (
+    find_trace,
+    has_trace_column,
+    is_broken_run,
+    named_runs,
+    why_no_trace,
+)
 from loopjudge.readers.formats import inspect_log
 from loopjudge.readers.recognise import LogFormat, Reading, log_format
 from loopjudge.readers.values import Json, as_dict, dicts
@@ -100,7 +106,7 @@ def _unwrapped(records: Iterator[Record], column: str | None) -> Iterator[Record
     """The rows of a file that is one document such as {"results": [...]}, else its records."""
     if (record := next(records, None)) is None:
         return records
-    rows = wrapped_rows(record.value)
+    rows = wrapped_rows(record.value) or named_runs(record.value, column)
     if not rows or not (holds_run(rows[0], column) or not find_trace(record.value, column)):
         return chain([record], records)
     if (following := next(records, None)) is not None:

@@ -6,11 +6,15 @@ import os
 import sys
 import threading
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from types import ModuleType
 
-# Unless told otherwise, importing litellm downloads a price list and reads any .env file.
-_IMPORT_ENVIRONMENT = {"LITELLM_LOCAL_MODEL_COST_MAP": "True", "LITELLM_MODE": "PRODUCTION"}
+# Unless told otherwise, litellm downloads a price list and a list of headers, and reads any .env.
+_IMPORT_ENVIRONMENT = {
+    "LITELLM_LOCAL_MODEL_COST_MAP": "True",
+    "LITELLM_LOCAL_ANTHROPIC_BETA_HEADERS": "True",
+    "LITELLM_MODE": "PRODUCTION",
+}
 _lock = threading.Lock()
 _our_threads: set[int] = set()
 _hosts_setting = False
@@ -23,7 +27,14 @@ def load_litellm() -> ModuleType:
         )
         os.environ.update({name: _IMPORT_ENVIRONMENT[name] for name in added})
         try:
-            return importlib.import_module("litellm")
+            litellm = importlib.import_module("litellm")
+            if "LITELLM_LOCAL_ANTHROPIC_BETA_HEADERS" in added:
+                # It would otherwise be read at the first call, when the variable is gone.
+                with suppress(ImportError, AttributeError):
+                    headers = importlib.import_module("litellm.anthropic_beta_headers_manager")
+                    headers.reload_beta_headers_config()
+            return litellm
+
         finally:
             for name in added:
                 del os.environ[name]

@@ -27,13 +27,18 @@ class Transport:
         self._lock = threading.Lock()
 
     def complete(self, arguments: dict[str, Any], timeout: float) -> Any:
+        completion = self._litellm.completion
         if self._log_class and not self._host_has_hooks():
             arguments = arguments | {"litellm_logging_obj": self._log_class(arguments)}
+            if self._litellm.num_retries:
+                # On a failure litellm's wrapper would use the host's retries, and then erase them.
+                completion = getattr(completion, "__wrapped__", completion)
+
         # Above 20 connections an httpx pool closes each one after a single use, and it never
         # opens more than 100. litellm keeps a pool for each timeout, so a microsecond's
         # difference gives a request one of its own.
         with self._slot() as slot:
-            return self._litellm.completion(**arguments, timeout=timeout + slot % _POOLS * 1e-6)
+            return completion(**arguments, timeout=timeout + slot % _POOLS * 1e-6)
 
     def _host_has_hooks(self) -> bool:
         """A host that traces, budgets or routes its litellm calls does so for the judge's too."""
