@@ -1,5 +1,6 @@
 """Calling litellm.completion from many threads, without the work that nobody here needs."""
 
+import inspect
 import itertools
 import threading
 import uuid
@@ -32,7 +33,7 @@ class Transport:
             arguments = arguments | {"litellm_logging_obj": self._log_class(arguments)}
             if self._litellm.num_retries:
                 # On a failure litellm's wrapper would use the host's retries, and then erase them.
-                completion = getattr(completion, "__wrapped__", completion)
+                completion = inspect.unwrap(completion)
 
         # Above 20 connections an httpx pool closes each one after a single use, and it never
         # opens more than 100. litellm keeps a pool for each timeout, so a microsecond's
