@@ -236,6 +236,13 @@ DETECTORS = (
         most_new=0.3,
     ),
     Detector(
+        "scattered_repeats",
+        "a step brought nothing new, amid other work",
+        lambda mark: _one_series(_is_aimless(mark)),
+        lambda gap: gap.news + gap.changes <= 2,
+        patience=math.inf,
+    ),
+    Detector(
         "blind_revisits",
         "the agent went back to a call whose result is not recorded",
         lambda mark: _one_series(_is_aimless(mark) and mark.feedback.outcome == "hidden"),
