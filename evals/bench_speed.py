@@ -5,10 +5,10 @@ import logging
 import platform
 import sys
 import time
-import tracemalloc
 from collections.abc import Iterator
 from itertools import islice
 from statistics import median, quantiles
+from types import FunctionType, ModuleType
 from typing import Annotated
 
 import typer
@@ -23,6 +23,8 @@ from loopjudge.trace import Step, Trace
 
 # In log-only mode nothing is ever stopped, so every step does its full work.
 SETTINGS = Settings(on_trip="log")
+LongRun = tuple[Auditor, Iterator[streams.Call]]
+TURNS = 50
 LARGE_RESULT = 10_000_000
 CHANGED_LINES = ["alder", "birch", "cedar", "damson", "elm", "fir", "gorse", "hazel"]
 
@@ -75,8 +77,9 @@ def recorded_runs(traces: list[Trace], peers: Peers) -> str:
 def long_runs(steps: int) -> str:
     short, rows = steps // 10, []
     for name, stream in streams.STREAMS.items():
-        early, late = _time_at(stream(), [short, steps], span=short // 2)
-        small, large = _memory_at(stream(), [short, steps])
+        runs = [_run_for(stream(), length) for length in (short, steps)]
+        small, large = (_size_of(auditor) for auditor, _ in runs)
+        early, late = _time_in_turns(runs, short // 2)
         rows.append(
             {
                 "stream": name,
@@ -89,8 +92,8 @@ def long_runs(steps: int) -> str:
             }
         )
     note = (
-        f"Time is the mean CPU time of the {short // 2:,} steps before each mark."
-        " Memory is what tracemalloc finds still allocated there, in a second pass."
+        f"Time is the mean CPU time of the {short // 2:,} steps after each mark, taken in turns."
+        " Memory is the size of every object that the Auditor holds there."
     )
     return section("Long runs", rows, note)
 
@@ -134,32 +137,35 @@ def _observe(auditor: Auditor, step: Step) -> None:
         auditor.observe(*call, reasoning=step.reasoning, time=step.time, group=step.group)
 
 
-def _time_at(calls: Iterator[streams.Call], marks: list[int], span: int) -> list[float]:
-    auditor, done, means = Auditor(streams.TASK, settings=SETTINGS), 0, []
-    for mark in marks:
-        for call in islice(calls, mark - span - done):
-            auditor.observe(*call)
-        timed = list(islice(calls, span))
-        started = time.process_time()
-        for call in timed:
-            auditor.observe(*call)
-        means.append((time.process_time() - started) / span)
-        done = mark
-    return means
+def _run_for(calls: Iterator[streams.Call], steps: int) -> LongRun:
+    auditor = Auditor(streams.TASK, settings=SETTINGS)
+    for call in islice(calls, steps):
+        auditor.observe(*call)
+    return auditor, calls
 
 
-def _memory_at(calls: Iterator[streams.Call], marks: list[int]) -> list[int]:
-    next(calls)  # the stream's own vocabulary is not the Auditor's memory
-    tracemalloc.start()
-    auditor, done, sizes = Auditor(streams.TASK, settings=SETTINGS), 0, []
-    for mark in marks:
-        for call in islice(calls, mark - done):
-            auditor.observe(*call)
-        gc.collect()
-        sizes.append(tracemalloc.get_traced_memory()[0])
-        done = mark
-    tracemalloc.stop()
-    return sizes
+def _time_in_turns(runs: list[LongRun], steps: int) -> list[float]:
+    """In turns, since a machine's speed drifts over the minutes that a long run takes."""
+    seconds, turn = [0.0] * len(runs), max(steps // TURNS, 1)
+    for _ in range(TURNS):
+        for index, (auditor, calls) in enumerate(runs):
+            timed = list(islice(calls, turn))
+            started = time.process_time()
+            for call in timed:
+                auditor.observe(*call)
+            seconds[index] += time.process_time() - started
+    return [total / (TURNS * turn) for total in seconds]
+
+
+def _size_of(root: object) -> int:
+    """Without code and classes, which all Auditors share."""
+    sizes, pending = {}, [root]
+    while pending:
+        item = pending.pop()
+        if id(item) not in sizes and not isinstance(item, type | ModuleType | FunctionType):
+            sizes[id(item)] = sys.getsizeof(item)
+            pending += gc.get_referents(item)
+    return sum(sizes.values())
 
 
 def _micro(seconds: float) -> str:
