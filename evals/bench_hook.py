@@ -73,18 +73,21 @@ def measure(home: Path, marks: list[int], repeats: int) -> None:
     print("| step | PreToolUse, ms | PostToolUse, ms | PostToolBatch, ms | state, kB |")
     print("|---|---|---|---|---|")
     send(event("UserPromptSubmit", prompt="Read all the notes."))
+    (state,), saved = home.glob("hooks/*.json"), {}
     for number in range(1, max(marks) + 1):
-        events = step_events(number)
         if number in marks:
-            (state,) = home.glob("hooks/*.json")
-            saved, timings = state.read_bytes(), []
-            for _ in range(repeats):
-                timings.append([milliseconds(message) for message in events])
-                state.write_bytes(saved)
-            medians = [f"{statistics.median(each):.0f}" for each in zip(*timings, strict=True)]
-            print(f"| {number} | {' | '.join(medians)} | {len(saved) / 1000:.0f} |", flush=True)
-        for message in events:
+            saved[number] = state.read_bytes()
+        for message in step_events(number):
             send(message)
+    # The marks take turns, so that each meets the same load on the machine.
+    timings: dict[int, list[list[float]]] = {number: [] for number in saved}
+    for _ in range(repeats):
+        for number, data in saved.items():
+            state.write_bytes(data)
+            timings[number].append([milliseconds(message) for message in step_events(number)])
+    for number, rounds in timings.items():
+        medians = [f"{statistics.median(each):.0f}" for each in zip(*rounds, strict=True)]
+        print(f"| {number} | {' | '.join(medians)} | {len(saved[number]) / 1000:.0f} |")
 
 
 def freeze(home: Path, target: Path) -> None:
@@ -105,7 +108,7 @@ def freeze(home: Path, target: Path) -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--steps", type=int, nargs="+", default=[10, 100, 1000, 2000])
+    parser.add_argument("--steps", type=int, nargs="+", default=[10, 1000])
     parser.add_argument("--repeats", type=int, default=9)
     parser.add_argument("--freeze", type=Path, metavar="FILE")
     flags = parser.parse_args()
