@@ -23,7 +23,6 @@ def rule(series: Series, settings: Settings, limits: list[Limit]) -> Ruling:
     needed = max(settings.stall_steps, 2 * cycles) if detector is STALL else cycles
     hidden = _in_every_cycle(series, "hidden")
     patience = detector.patience
-
     if math.isinf(patience) or _share_of_new(series) > detector.most_new:
         excuse = _requested(series, cycles, limits) or _retry(series, cycles, limits)
         return excuse or _with_news(series, cycles)
@@ -39,7 +38,6 @@ def rule(series: Series, settings: Settings, limits: list[Limit]) -> Ruling:
         return excuse
     if hidden and attempt.kind == "move" and series.same_call:
         patience = _MOVING_PATIENCE  # the place probably moves on, though the trace cannot show it
-
     loop_at = math.ceil(needed * patience)
     if series.count < loop_at and patience > 1:
         return Ruling(
@@ -59,7 +57,6 @@ def _with_news(series: Series, cycles: int) -> Ruling:
         only_looks = series.attempt.outcome == "pending" or series.attempt.kind == "read"
         if not only_looks and not _is_paced(series):
             return Ruling("progressing", 0.7, "Each call moved something on.", cycles)
-
         return Ruling(label, 0.85, "It was still under way.", cycles, waiting=True)
     return Ruling(label, 0.6, "New information or changes came between the attempts.", cycles)
 

@@ -103,8 +103,8 @@ class Weighing:
         is_question = call.kind == "search" and call.is_phrase
         could_be_item = not (call.pages or is_question) and len(call.text) <= _SCRIPT_SIZE
         mark.listed = could_be_item and is_next_in_list(previous_arguments, call.text, sources)
-        # A receipt that names the one thing that changed in the call, as in "Held back: puma".
         items = changed_items(previous_arguments, call.text)
+        # A receipt that names the one thing that changed in the call shows a list being worked.
         is_named = len(items) == 1 and items[0].isalpha() and f" {items[0]}" in self.result
         mark.listed |= is_named and call.kind in ("run", "action") and not mark.feedback.failed
         if mark.feedback.failed:
