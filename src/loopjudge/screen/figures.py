@@ -6,10 +6,9 @@ from dataclasses import dataclass, field
 from loopjudge.screen.arguments import ARGUMENTS_COMPARED
 from loopjudge.screen.calls import Call
 from loopjudge.screen.memory import Seen, remember
-from loopjudge.screen.words import key_of, scrub, split_words
+from loopjudge.screen.words import has_digit, key_of, scrub, split_words
 
 _FIELD_EDGES = bytes.maketrans(b"{},", b"\n\n\n")
-_HAS_DIGIT = re.compile(rb"\d").search
 _THOUSANDS = re.compile(rb",(?<=\d,)(?=\d{3})")
 _TALLY = re.compile(rb"pass|ready|complete|numbered|\d of \d")
 _BOOKKEEPING = {b"revision", b"rev", b"etag", b"seq", b"sequence", b"cursor", b"token", b"page"}
@@ -50,7 +49,7 @@ def split_parts(text: bytes) -> list[bytes]:
 def new_figures(
     parts: list[bytes], unseen: list[bytes], call: Call, seen: Seen, *, is_scrubbed: bool
 ) -> Figures:
-    candidates = list(filter(_HAS_DIGIT, unseen))
+    candidates = list(filter(has_digit, unseen))
     if not candidates:
         return _NONE
     read = candidates[:: len(candidates) // _MOST_READ + 1]
@@ -59,10 +58,10 @@ def new_figures(
         text = scrub(text)
     if call.kind == "search" and " " in call.text:
         text = _SCORE.sub(" ", text)
-    echoed = set(filter(_HAS_DIGIT, split_words(call.text[:ARGUMENTS_COMPARED])))
+    echoed = set(filter(has_digit, split_words(call.text[:ARGUMENTS_COMPARED])))
     lines = _SUFFIX.sub(" numbered ", _FRACTION.sub(" of ", text)).split("\n")
     cleaned = ([word for word in split_words(line) if word not in echoed] for line in lines)
-    numbered = [words for words in cleaned if any(map(_HAS_DIGIT, words))]
+    numbered = [words for words in cleaned if any(map(has_digit, words))]
     content = [words for words in numbered if not _is_bookkeeping(words)]
     if len(parts) > 1 and len(numbered) - len(content) <= _MOST_BOOKKEEPING:
         # Beside other content, a cursor or a revision is bookkeeping. Alone, it is the answer,
@@ -71,12 +70,12 @@ def new_figures(
     new = [key[1:].split() for key in seen.add(b"#" + b" ".join(words) for words in numbered)]
     if not new:
         return _NONE
-    total = len(set(filter(_HAS_DIGIT, parts)))
+    total = len(set(filter(has_digit, parts)))
     return Figures(new, len(new) / len(read) * len(candidates) / total)
 
 
 def _is_bookkeeping(words: list[bytes]) -> bool:
-    is_opaque = all(len(word) >= 8 and not word.isdigit() for word in filter(_HAS_DIGIT, words))
+    is_opaque = all(len(word) >= 8 and not word.isdigit() for word in filter(has_digit, words))
     return (
         len(words) <= 4
         and b"ids" not in words
@@ -97,7 +96,7 @@ class Trends:
         for words in figures.new:
             if tallies_only and not _TALLY.search(b" ".join(words)):
                 continue
-            name = b" ".join(word for word in words if not _HAS_DIGIT(word))
+            name = b" ".join(word for word in words if not has_digit(word))
             numbers = [int(word) for word in words if word.isdigit() and len(word) < 16]
             for position, value in enumerate(numbers[:6]):
                 key = key_of(b"%d %d %b" % (call_key, position, name))

@@ -25,7 +25,6 @@ _BARE_VALUE_WORDS = 8
 _RECEIPT_WORDS = 5
 _SCRIPT_SIZE = 400
 _NUMBER = re.compile(r"\d+")
-_HAS_DIGIT = _NUMBER.search
 _NOTED_PARTS = 16
 
 
@@ -139,7 +138,7 @@ class Weighing:
 
     def _names_its_number(self, items: list[str]) -> bool:
         """Whether the result is about the numbered item that was asked for: "page 7 of 120"."""
-        if len(self.result) > SHORT or not items or not all(map(_HAS_DIGIT, items)):
+        if len(self.result) > SHORT or not items or not all(map(_NUMBER.search, items)):
             return False
         # A longer result may merely quote the call, or number a page of old content.
         text = self.result if self._is_bare() else self.result.replace(self.mark.call.text, "")

@@ -50,7 +50,7 @@ _NOISE = re.compile(
     """,
     re.VERBOSE | re.MULTILINE,
 )
-_HAS_DIGIT = re.compile(rb"\d").search
+has_digit = re.compile(rb"\d").search
 _NOT_IN_SKELETON = bytes(set(range(128)) - set(b"ghijklmnopqrstuvwxyz\n"))
 _MAY_HOLD_NOISE = re.compile(r"[0-9]|id\W|req|trace|call|msg").search
 _DIGITS_AS_ZERO = bytes(48 if 48 <= byte <= 57 else byte for byte in _ASCII_WORDS)
@@ -99,7 +99,7 @@ def plain_words(text: str) -> list[bytes]:
     if text.isascii():
         words = text.encode().translate(_DIGITS_AS_ZERO).replace(b"\n", b" | ").split()
         return [word for word in words if 48 not in word]
-    return [word for word in split_words(text) if not _HAS_DIGIT(word)]
+    return [word for word in split_words(text) if not has_digit(word)]
 
 
 def trigrams(words: list[bytes]) -> list[bytes]:
