@@ -52,7 +52,7 @@ _TAKES_A_PICTURE = re.compile(r"screenshot|capture|snapshot|photo", re.IGNORECAS
 _PICTURE = re.compile(r"\w\.(?:png|jpe?g|webp)\b")
 _PICTURE_WORD = re.compile(r"\b(?:image|screenshot|frame|picture|png|jpeg)\b")
 _DIGEST = re.compile(r" [0-9a-p]{12,16}\b")
-_NO_OUTPUT = vocabulary.Phrases("no output, not produce any output, empty output")
+_NO_OUTPUT = vocabulary.Phrases("no output, empty output")
 _WORDS_AROUND_PLACEHOLDER = 8
 
 

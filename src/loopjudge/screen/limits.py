@@ -23,7 +23,7 @@ _ORDER = re.compile(rf"\b(?:do|run|take|perform|collect|draw|roll|fire|measure) 
 _THINGS = re.compile(rf"{_NUMBER} {_FILLER}[a-z]{{3,12}}s\b")
 _DURATION = re.compile(rf"{_NUMBER} ?(min|hour|hr)")
 _ABOUT_SAMPLING = re.compile(
-    r"\b(?:average|median|variance|spread|flaky|how often|count the|one by one)"
+    r"\b(?:average|median|variance|spread|flaky|how often|count the)"
     r"|(?:failure|success|miss|pass|error) rate"
 )
 _RETRY_HINTS = ("try", "retr", "tries", "attempt", "give up", "versuch", "essais", "intentos")

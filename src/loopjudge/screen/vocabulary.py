@@ -64,7 +64,7 @@ ACTION_VERBS = _set(
     "create add update set put post send delete remove rm mv move copy cp mkdir touch install "
     "submit upload commit book cancel restart assign"
 )
-WAIT_VERBS = _set("sleep wait pause noop delay idle timer snooze esperar warten attendre aguardar")
+WAIT_VERBS = _set("sleep wait pause noop delay idle timer esperar warten attendre aguardar")
 DELEGATE_VERBS = _set(
     "ask delegate handoff transfer consult forward route dispatch escalate coworker agent "
     "subagent hand relay message"
@@ -79,12 +79,10 @@ FAILURE = Phrases("""
     error, errors, err, failed, failure, failures, fail, failing, fatal, exception, traceback,
     panic, denied, forbidden, unauthorized, unauthorised, invalid, cannot, can't, could not,
     couldn't, unable to, refused, rejected, timed out, unavailable, command not found, no such,
-    not applied, not allowed, not permitted, not recognized, is required, must be,
-    too many requests, exceeded, does not exist, not installed, rate limit, rate limited,
-    unreachable, declined, not a valid, unknown tool,
-    aborted, out of memory, already exists, not available,
-    bad request, conflict, not authorized, no route to, nothing was, token limit, limit reached,
- read only file system, no space left,
+    not allowed, not permitted, not recognized, is required, must be, too many requests, exceeded,
+    does not exist, not installed, rate limit, rate limited, unreachable, declined, not a valid,
+    unknown tool, aborted, out of memory, already exists, not available, bad request, conflict,
+    not authorized, no route to, token limit, limit reached, read only file system, no space left,
     not supported, unsupported, no disponible, indisponible, indisponível, nicht verfügbar,
     fehler, fehlgeschlagen, verweigert, ungültig, erreur, échec, échoué, refusé, refusée, fallo,
     falló, denegado, inválido, erro, falha, falhou, negado, errore, fallito, fout, mislukt, błąd,
@@ -93,26 +91,24 @@ FAILURE = Phrases("""
 MISS = Phrases("""
     no matches, no match, no results, no result, no hits, no files, no records, no rows, no items,
     no documents, no entries, no matching, nothing found, nothing matched, none found, not found,
-    no such, does not exist, nothing turned up, no more, is empty,
-    0 results, 0 matches, 0 hits, 0 rows, 0 files, 0 records, found 0,
-    404, did not match, keine treffer, keine ergebnisse, nicht gefunden, aucun résultat,
-    introuvable, sin resultados, no se encontraron, no encontrado, nenhum resultado,
-    não encontrado, nessun risultato, не найдено, 未找到, 没有找到, 見つかりません, 該当なし
+    no such, does not exist, no more, is empty, 0 results, 0 matches, 0 hits, 0 rows, 0 files,
+    0 records, found 0, 404, did not match, keine treffer, keine ergebnisse, nicht gefunden,
+    aucun résultat, introuvable, sin resultados, no se encontraron, no encontrado,
+    nenhum resultado, não encontrado, nessun risultato, не найдено, 未找到, 没有找到,
+    見つかりません, 該当なし
 """)
 PERMANENT = Phrases("""
     denied, forbidden, unauthorized, unauthorised, not permitted, not allowed, command not found,
-    not installed, not recognized, read only, no space left,
-    quota exceeded, already exists, invalid api key, revoked, expired,
-    suspended, insufficient, 401, 402, 403, 410, authentication, billing, permanently, disabled,
-    deprecated, verweigert, denegado, negado, отказано, 权限, 権限
+    not installed, not recognized, read only, no space left, quota exceeded, already exists,
+    invalid api key, revoked, expired, suspended, insufficient, 401, 402, 403, 410,
+    authentication, billing, permanently, disabled, deprecated, verweigert, denegado, negado,
+    отказано, 权限, 権限
 """)
 TRANSIENT = Phrases("""
     429, 502, 503, 504, 529, too many requests, rate limit, rate limited, ratelimit, throttled,
     throttling, throttlingexception, slow down, slowdown, temporarily, temporary, transient,
     try again, retry after, retry in, retry later, retryable true, unavailable, overloaded, busy,
-    bad gateway,
-    no route to, 409,
-    connection refused, connection reset, econnreset, econnrefused,
+    bad gateway, no route to, 409, connection refused, connection reset, econnreset, econnrefused,
     could not connect, deadlock, locked, could not get lock, not ready, starting up, warming up,
     vorübergehend, temporairement, temporalmente, temporariamente, временно, 稍后, 暂时, 一時的,
     잠시
@@ -130,12 +126,11 @@ MALFORMED = Phrases("""
     syntax error, could not parse
 """)
 UNDER_WAY = Phrases("""
-    ongoing, underway, charging,
-    running, pending, queued, in progress, inprogress, processing, building, waiting, starting,
-    provisioning, creating, deploying, initializing, initialising, updating, rendering, training,
-    progressing, scheduled, submitted, working, containercreating, not ready, not yet, yet, still,
-    no new output, awaiting, in review, under review, syncing, restoring, done false, ready false,
-    complete false, completed false, finished false, terminal false, läuft, ausstehend,
+    ongoing, underway, running, pending, queued, in progress, inprogress, processing, building,
+    waiting, starting, provisioning, creating, deploying, initializing, initialising, updating,
+    rendering, training, progressing, scheduled, submitted, working, containercreating, not ready,
+    not yet, yet, still, no new output, awaiting, in review, under review, syncing, restoring,
+    done false, ready false, complete false, completed false, finished false, läuft, ausstehend,
     in bearbeitung, en cours, en attente, en curso, en proceso, pendiente, em andamento, pendente,
     processando, in corso, выполняется, в очереди, 进行中, 运行中, 处理中, 排队, 実行中, 処理中,
     진행
@@ -155,22 +150,21 @@ FINISHED = Phrases("""
 
 NUDGE = Phrases("""
     continue, go on, proceed, keep going, carry on, keep working, go ahead, try again, auto,
-    automated, automatic, reminder, no tool, not use a tool, not call, not complete, not marked,
-    not finished, weiter, fortfahren, continuez, continúa, continuar, продолжай, 继续, 続けて,
-    계속
+    automated, automatic, reminder, no tool, not use a tool, not call, not complete, not finished,
+    weiter, fortfahren, continuez, continúa, continuar, продолжай, 继续, 続けて, 계속
 """)
 SUMMARY = Phrases("""
     summarised, summarized, compacted, compaction, condensed, being continued, summary of,
     conversation summary, context summary, context was, context window, context limit,
-    context reset, history was, earlier messages, zusammenfassung, résumé, resumen, 摘要, 要約
+    context reset, history was, zusammenfassung, résumé, resumen, 摘要, 要約
 """)
 DELIVERED = Phrases("""
-    done, completed, finished, approved, confirmed, fixed, attached, here is, here are, looks good,
-    no issues, no problems, no errors, lgtm, yes
+    done, completed, finished, approved, confirmed, fixed, attached, here is, here are,
+    looks good, no issues, no problems, no errors, lgtm, yes
 """)
 DEFERRAL = Phrases("""
     can't, cannot, unable, until, first, waiting, wait, await, awaits, awaiting, depends, blocked,
     need, needs, before, back, refer, ask, once, without, pending, not my, not our, not ours,
-    owns, as soon as, send me, please, provide, owner, responsible, belongs, redirect, reassign,
+    owns, as soon as, please, provide, owner, responsible, belongs, redirect, reassign,
     reassigning, forward, forwarding, transfer, transferred, handing
 """)
