@@ -8,7 +8,8 @@ _UNPRINTABLE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u206
 
 def printable(text: str, *, one_line: bool = False) -> str:
     """The text with nothing in it that a terminal would act on."""
-    text = _UNPRINTABLE.sub("\ufffd", text.replace("\r\n", "\n"))
+    if not text.isprintable():
+        text = _UNPRINTABLE.sub("\ufffd", text.replace("\r\n", "\n"))
     return " ".join(text.split()) if one_line else text
 
 

@@ -1,6 +1,7 @@
 """What an agent did: the one shape that every reader and integration produces."""
 
 from dataclasses import dataclass, field
+from operator import attrgetter
 from typing import Any, Literal
 
 MessageKind = Literal["user", "request", "reply", "nudge", "summary", "environment"]
@@ -49,6 +50,13 @@ class Step:
     """The caller's own measure after this step: a number, or the name of a milestone."""
     heard: tuple[Message, ...] = ()
     """What the agent was told since the previous step."""
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """Steps cross between processes in bulk, and a dataclass's own way is far slower."""
+        return type(self), _step_values(self)
+
+
+_step_values = attrgetter(*Step.__slots__)
 
 
 @dataclass(slots=True)

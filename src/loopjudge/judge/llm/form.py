@@ -1,9 +1,10 @@
 """The answer that one request expects: its JSON schema, and the check of a reply against it."""
 
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, lru_cache
 from typing import Any
 
+import orjson
 from pydantic import ValidationError
 
 from loopjudge.judge.llm.answer import STEP_MARK, Answer
@@ -26,7 +27,10 @@ class Form:
 
     def schema(self) -> dict[str, Any]:
         """Valid for OpenAI's strict mode. A server that enforces it can neither skip a candidate
-        nor cite a step that does not exist."""
+        nor cite a step that does not exist. Each is a copy, since some providers' code edits it."""
+        return dict(orjson.loads(_schema_text(self)))
+
+    def _build_schema(self) -> dict[str, Any]:
         general = _general_schema()
         properties, definitions = dict(general["properties"]), dict(general["$defs"])
         accounts = {letter: {"$ref": "#/$defs/Account"} for letter in self.letters}
@@ -79,6 +83,11 @@ def describe_problems(error: ValidationError) -> str:
         for problem in error.errors()[:8]
     ]
     return "; ".join(f"{place}: {message}" if place else message for place, message in problems)
+
+
+@lru_cache(maxsize=512)
+def _schema_text(form: Form) -> bytes:
+    return orjson.dumps(form._build_schema())
 
 
 @cache

@@ -21,6 +21,8 @@ _MOST_CHANGED = 0.7
 _MOST_WORDS = 50_000
 _SAMPLE = 600
 _LONGEST_WORD = 60
+_CHANT = 5
+"""How often a sentence must occur in one message."""
 _PIECES = re.compile(r"[^,，。]{1,60}+[,，。]?")
 _DIGIT = re.compile(r"\d")
 _SENTENCE_ENDS = re.compile(r"[.!?。\n]")
@@ -107,7 +109,7 @@ class History:
         return Shown(flat, like, flatten(gained, WIDEST), flatten(lost, WIDEST))
 
     def _remark(self, this: _Earlier) -> str:
-        seen = sum(len(line) for line in this.lines if line in self._lines)
+        seen = sum(map(len, self._lines.intersection(this.lines)))
         share = seen / max(sum(map(len, this.lines)), 1)
         if share >= 0.6:
             return f" ({int(share * 100)}% of it seen in earlier steps)"
@@ -116,9 +118,12 @@ class History:
 
 def chant_remark(text: str) -> str:
     """Says so when one message repeats itself, which a clipped quotation would hide."""
-    sentences = Counter(part.strip() for part in _SENTENCE_ENDS.split(text) if len(part) > 12)
-    repeats = max(sentences.values(), default=0)
-    repeated = sum(len(sentence) * times for sentence, times in sentences.items() if times > 4)
+    parts = [part.strip() for part in _SENTENCE_ENDS.split(text) if len(part) > 12]
+    if len(parts) - len(set(parts)) < _CHANT - 1:
+        return ""
+    sentences = Counter(parts)
+    repeats = max(sentences.values())
+    repeated = sum(len(part) * times for part, times in sentences.items() if times >= _CHANT)
     if repeated * 3 <= len(text):
         return ""
     return f" ({len(text)} characters; one sentence occurs {repeats} times)"
@@ -126,7 +131,7 @@ def chant_remark(text: str) -> str:
 
 def _only_in(one: _Earlier, other: _Earlier) -> str:
     count = other.lines.get
-    return "".join(f"{line}\n" for line, times in one.lines.items() if times > (count(line) or 0))
+    return "\n".join([*[line for line, times in one.lines.items() if times > count(line, 0)], ""])
 
 
 def _is_unrelated(added: str, removed: str, text: str) -> bool:

@@ -6,18 +6,21 @@ from typing import Any
 from loopjudge.safe_text import clip, printable
 
 # The fence's own tags, and the markers with which chat templates separate speakers.
-_MARKUP = re.compile(
-    r"<(?=[|｜]|/?(?:evidence|example|s>|start_of_turn|end_of_turn))|\[(?=/?INST\])", re.IGNORECASE
-)
+_TAG = re.compile(r"<(?=[|｜]|/?(?i:evidence|example|s>|start_of_turn|end_of_turn))")
+_INSTRUCTION = re.compile(r"\[(?=/?(?i:INST)\])")
 _DEEPEST = 8
 
 
 def flatten(text: str, limit: int) -> str:
     """At most about `limit` characters of masked text, on one line, with no quotation marks."""
     lines = clip(text, limit * 3).splitlines()
-    line = "\\n".join(" ".join(words) for line in lines if (words := line.split()))
+    line = "\\n".join(filter(None, map(" ".join, map(str.split, lines))))
     line = printable(line).replace("«", "‹").replace("»", "›")
-    return _MARKUP.sub(lambda match: match[0] + "\\", line)
+    return _INSTRUCTION.sub(_escaped, _TAG.sub(_escaped, line))
+
+
+def _escaped(match: re.Match[str]) -> str:
+    return match[0] + "\\"
 
 
 def quote(flat: str, width: int) -> str:

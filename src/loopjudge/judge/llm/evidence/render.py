@@ -2,6 +2,7 @@
 
 import string
 from collections.abc import Sequence
+from functools import cache
 
 from loopjudge.judge.case import Case
 from loopjudge.judge.llm.evidence.differences import WIDEST
@@ -55,15 +56,16 @@ def _widest(timeline: Timeline, room: int, text: str, tokens: int) -> str:
     """The timeline at about the greatest width that fits, given it at the narrowest."""
     # Counting tokens is the slow part, so the search goes by length and only its result is counted.
     most = len(text) * room / max(tokens, 1)
+    render = cache(timeline.render)
     fits, too_wide = float(_NARROWEST), float(WIDEST * 2)
     for _ in range(_WIDENINGS):
         width = (fits * too_wide) ** 0.5
-        if len(timeline.render(width)) <= most:
+        if len(render(width)) <= most:
             fits = width
         else:
             too_wide = width
     while fits > _NARROWEST:
-        if count_tokens(wider := timeline.render(fits)) <= room:
+        if count_tokens(wider := render(fits)) <= room:
             return wider
         fits *= 0.92
     return text

@@ -33,6 +33,7 @@ class Timeline:
     def __init__(self, case: Case, weights: Mapping[int, float], masker: Masker) -> None:
         self._case, self._weights = case, weights
         self._mask = cache(masker.mask)
+        self._name = cache(self._spell_name)
         self._sole_keys = _sole_keys(case.steps.values())
         self._lines: list[Line] = []
         self._below = ""
@@ -43,9 +44,12 @@ class Timeline:
         self._shown: set[tuple[object, ...]] = set()
         self._introduced: set[str | None] = set()
         self._lines, previous = [], 0
-        for number in sorted(numbers):
+        chosen = sorted(numbers)
+        has_gaps = len(chosen) < self._case.step_count
+        for number in chosen:
             self._lines.append(self._line(number, self._gap(previous + 1, number - 1)))
-            self._shown.add(_identity(self._case.steps[number]))
+            if has_gaps:
+                self._shown.add(_identity(self._case.steps[number]))
             previous = number
         self._below = self._gap(previous + 1, self._case.step_count)
 
@@ -79,7 +83,7 @@ class Timeline:
             weight=self._weights.get(number, 1.0),
         )
 
-    def _name(self, text: str | None) -> str:
+    def _spell_name(self, text: str | None) -> str:
         name = flatten(self._mask(text or ""), 60)
         plain = len(name) <= 60 and name.replace("-", "_").replace(".", "_").isidentifier()
         return name if plain or not name else quote(name, 60)
