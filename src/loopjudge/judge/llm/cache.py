@@ -1,9 +1,11 @@
 """The model's raw answers on disk. Whatever goes wrong here costs only the caching."""
 
+import itertools
 import json
 import logging
 import threading
-from collections import Counter
+from collections import Counter, deque
+from collections.abc import Callable
 from contextlib import nullcontext
 from dataclasses import dataclass
 from pathlib import Path
@@ -16,6 +18,7 @@ from loopjudge.errors import UsageError
 
 _VERSION = 1
 _LOCK_SECONDS = 5
+_WRITES_BETWEEN_EVICTIONS = 100
 _log = logging.getLogger("loopjudge")
 
 
@@ -42,7 +45,9 @@ class _TextOnly(diskcache.Disk):  # type: ignore[misc]
 
 def _open(folder: Path) -> Any:
     folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-    return diskcache.Cache(folder, timeout=_LOCK_SECONDS, disk=_TextOnly)
+    store = diskcache.Cache(folder, timeout=_LOCK_SECONDS, disk=_TextOnly)
+    store.reset("cull_limit", 0, update=False)  # or every write would measure the whole cache
+    return store
 
 
 def _entry(text: str | None) -> dict[str, Any]:
@@ -61,35 +66,49 @@ class AnswerCache:
         self._folder = cache_folder()
         self._store: Any = None
         self._lock = threading.Lock()
+        self._unwritten: deque[tuple[str, str]] = deque()
+        self._writes = itertools.count()
         self._warned = False
         self._unusable = False
 
     def get(self, key: str) -> object:
-        return _entry(self._try("get", key)).get("answer")
+        # Writers take turns, since SQLite makes those that collide sleep. Readers never do.
+        with nullcontext() if self._store is not None else self._lock:
+            return _entry(self._try(lambda: self._store.get(key))).get("answer")
 
     def put(self, key: str, model: str, answer: object) -> None:
-        self._try("set", key, json.dumps({"version": _VERSION, "model": model, "answer": answer}))
+        """Whoever has the turn writes for all who wait, so that busy threads do not queue up."""
+        text = json.dumps({"version": _VERSION, "model": model, "answer": answer})
+        self._unwritten.append((key, text))
+        with self._lock:
+            if entries := [self._unwritten.popleft() for _ in range(len(self._unwritten))]:
+                self._try(lambda: self._write(entries))
 
-    def _try(self, method: str, *args: str) -> Any:
-        # Writers take turns here, since SQLite makes those that collide sleep. Readers never do.
-        with nullcontext() if method == "get" and self._store is not None else self._lock:
-            if self._unusable:
-                return None
-            try:
-                if self._store is None:
-                    self._store = _open(self._folder)
-                return getattr(self._store, method)(*args)
-            except Exception as error:  # a damaged file can make diskcache raise anything
-                self._unusable = self._store is None
-                if not self._warned:
-                    self._warned = True
-                    _log.warning(
-                        "The cache in %s cannot be used (%r), so answers may be paid for again. "
-                        "`loopjudge cache clear` resets a damaged one.",
-                        self._folder,
-                        error,
-                    )
-                return None
+    def _write(self, entries: list[tuple[str, str]]) -> None:
+        with self._store.transact():
+            for key, text in entries:
+                self._store.set(key, text)
+        if next(self._writes) % _WRITES_BETWEEN_EVICTIONS == 0:
+            self._store.cull()
+
+    def _try(self, action: Callable[[], Any]) -> Any:
+        if self._unusable:
+            return None
+        try:
+            if self._store is None:
+                self._store = _open(self._folder)
+            return action()
+        except Exception as error:  # a damaged file can make diskcache raise anything
+            self._unusable = self._store is None
+            if not self._warned:
+                self._warned = True
+                _log.warning(
+                    "The cache in %s cannot be used (%r), so answers may be paid for again. "
+                    "`loopjudge cache clear` resets a damaged one.",
+                    self._folder,
+                    error,
+                )
+            return None
 
 
 @dataclass(frozen=True)
