@@ -13,6 +13,14 @@ def isolated_settings(tmp_path_factory, monkeypatch):
     monkeypatch.setenv("LOOPJUDGE_HOME", str(tmp_path_factory.mktemp("home")))
 
 
+@pytest.fixture(autouse=True)
+def litellm_as_found():
+    """`label` takes over litellm's connections for its process, which here runs other tests."""
+    yield
+    if litellm := sys.modules.get("litellm"):
+        litellm.client_session = None
+
+
 @pytest.fixture
 def cli():
     """Run the real command in a process of its own."""

@@ -8,6 +8,7 @@ import threading
 import time
 import traceback
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from email.utils import formatdate
 
 import pytest
@@ -224,14 +225,20 @@ def test_litellm_is_left_with_no_list_of_headers_to_download():
     subprocess.run([sys.executable, "-c", check], check=True)
 
 
-def test_the_throttle_precedes_every_request(server):
+def test_the_throttle_surrounds_every_request(server):
     seen = []
     server.script(error(429, retry_after=0), text("not JSON"))
-    judge = LLMJudge(
-        Settings(**server.settings), throttle=lambda: seen.append(len(server.requests))
-    )
-    judge.judge(stuck())
-    assert seen == [0, 1, 2]
+
+    @contextmanager
+    def throttle():
+        before = len(server.requests)
+        try:
+            yield
+        finally:
+            seen.append((before, len(server.requests)))
+
+    LLMJudge(Settings(**server.settings), throttle).judge(stuck())
+    assert seen == [(0, 1), (1, 2), (2, 3)]
 
 
 def test_cost_counts_unusable_answers_too(server):

@@ -109,6 +109,10 @@ def error(status, message="scripted failure", retry_after=None):
     return lambda _: Response({"error": {"message": message, "type": "error"}}, status, headers)
 
 
+def hang_up():
+    return lambda _: None
+
+
 def slow(seconds, reply=None):
     def delayed(body):
         response = (reply or answer())(body)
@@ -124,6 +128,8 @@ class LLMServer:
         self.delay = delay
         self.requests = []
         """The bodies received, in order."""
+        self.envelopes = []
+        """The path and the headers of each."""
         self.most_at_once = 0
         self._at_once = 0
         self._script = deque()
@@ -147,15 +153,16 @@ class LLMServer:
         self._http.shutdown()
         self._http.server_close()
 
-    def _respond(self, body):
+    def _respond(self, body, envelope):
         with self._lock:
+            self.envelopes.append(envelope)
             self.requests.append(body)
             reply = self._script.popleft() if self._script else self.default
             self._at_once += 1
             self.most_at_once = max(self.most_at_once, self._at_once)
         try:
             response = reply(body)
-            closed = self._closing.wait(self.delay + response.delay)
+            closed = not response or self._closing.wait(self.delay + response.delay)
             return None if closed else response
         finally:
             with self._lock:
@@ -169,6 +176,7 @@ class _Server(ThreadingHTTPServer):
 class _Handler(BaseHTTPRequestHandler):
     protocol_version = "HTTP/1.1"
     disable_nagle_algorithm = True
+    wbufsize = -1  # the headers and the body leave together
 
     def handle(self):
         try:
@@ -178,7 +186,8 @@ class _Handler(BaseHTTPRequestHandler):
 
     def do_POST(self):
         body = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
-        response = self.server.respond(body)
+        headers = {name.lower(): value for name, value in self.headers.items()}
+        response = self.server.respond(body, headers | {"path": self.path})
         if response is None:
             self.close_connection = True
             return

@@ -3,7 +3,8 @@
 import queue
 import threading
 import time
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from weakref import WeakValueDictionary
 
@@ -49,7 +50,10 @@ class LiveAsker:
         cap = job.settings.judge_max_cost
         left = None if cap is None else max(cap - recorder.spent, 0)
         settings = job.settings.model_copy(update={"judge_max_cost": left})
-        self._judge = LLMJudge(settings, throttle=self._wait_for_turn)
+        self._judge = LLMJudge(settings, throttle=self._turn, bulk=True)
+        self._slots = threading.Semaphore(job.concurrency)
+        # The spare threads have a request ready to go while others are storing their answers.
+        self._thread_count = job.concurrency + job.concurrency // 4
         self._waiting: queue.Queue[Question | None] = queue.Queue(job.concurrency)
         self._stopping = threading.Event()
         self._failure: BaseException | None = None
@@ -59,7 +63,7 @@ class LiveAsker:
 
     def ask_all(self, questions: Iterable[Question]) -> None:
         """However this ends, answers that are on their way are waited for and recorded."""
-        count = self._job.concurrency
+        count = self._thread_count
         # Daemons, so that a second Ctrl-C need not wait for a slow server.
         threads = [threading.Thread(target=self._serve, daemon=True) for _ in range(count)]
         for thread in threads:
@@ -100,7 +104,7 @@ class LiveAsker:
                 self._stopping.set()
 
     def _ask(self, question: Question) -> None:
-        self._recorder.reserve(self._job.concurrency * _ROW_BYTES)
+        self._recorder.reserve(self._thread_count * _ROW_BYTES)
         # Copies of one run take turns, so that all but the first find the answer in the cache.
         key = question.request.key if self._job.settings.cache else str(question.place)
         with self._lock:
@@ -115,7 +119,13 @@ class LiveAsker:
         except CostCapError:
             raise cap_reached(self._job) from None
 
-    def _wait_for_turn(self) -> None:
+    @contextmanager
+    def _turn(self) -> Iterator[None]:
+        with self._slots:
+            self._keep_to_rate()
+            yield
+
+    def _keep_to_rate(self) -> None:
         """Requests are spaced evenly, with no burst, so no minute holds more than the limit."""
         wait = 0.0
         if self._job.rate_limit:

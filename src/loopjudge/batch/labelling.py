@@ -100,7 +100,8 @@ def _workers(job: Job, sources: list[Source]) -> AbstractContextManager[Mapper]:
 
         return ray_workers(job.ray, job.workers or available_cores())
     small = sum(map(size_of, sources)) < _SMALL_JOB_BYTES
-    return local_workers(job.workers or (1 if small else available_cores()))
+    count = job.workers or (1 if small else available_cores())
+    return local_workers(count, give_way=bool(job.settings.model))
 
 
 def _use_batches(

@@ -21,7 +21,7 @@ from loopjudge.verdict import Row
 # instead, and its runs are dealt out in pieces.
 _LARGEST_WORKER_FILE = 2 << 20
 _LARGEST_SHARE_OF_INPUT = 1 / 16
-_STEPS_A_PIECE = 300
+_STEPS_A_PIECE = 80  # requests wait while the main process reads one
 _RUNS_A_PIECE = 32
 
 

@@ -18,6 +18,7 @@ Mapper = Callable[[Callable[[Any], Any], Iterable[Any]], Iterator[Any]]
 """Like `map`. It reads only a little ahead, which is what keeps memory flat."""
 
 _AHEAD_A_WORKER = 8
+_NICENESS = 5
 
 
 def available_cores() -> int:
@@ -27,14 +28,17 @@ def available_cores() -> int:
 
 
 @contextmanager
-def local_workers(count: int) -> Iterator[Mapper]:
-    """Enter this before starting threads or taking locks, since the workers may be forked."""
+def local_workers(count: int, *, give_way: bool = False) -> Iterator[Mapper]:
+    """Enter this before starting threads or taking locks, since the workers may be forked.
+
+    Those that `give_way` run at a lower priority, so that this process never waits for a core.
+    """
     if count <= 1:
         yield map
         return
     # A forked worker starts at once and shares the modules that are already loaded.
     context = multiprocessing.get_context("fork" if sys.platform == "linux" else "spawn")
-    pool = ProcessPoolExecutor(count, context, initializer=_serve_parent)
+    pool = ProcessPoolExecutor(count, context, initializer=_serve_parent, initargs=(give_way,))
 
     def mapper(function: Callable[[Any], Any], work: Iterable[Any]) -> Iterator[Any]:
         pending: deque[Future[Any]] = deque()
@@ -56,9 +60,11 @@ def local_workers(count: int) -> Iterator[Mapper]:
         pool.shutdown(cancel_futures=True)
 
 
-def _serve_parent() -> None:
+def _serve_parent(give_way: bool) -> None:
     """Leave Ctrl-C to the parent, and end when it does, even if it is killed outright."""
     signal.signal(signal.SIGINT, signal.SIG_IGN)
+    if give_way and sys.platform != "win32":
+        os.nice(_NICENESS)
 
     def exit_with_parent() -> None:
         if parent := multiprocessing.parent_process():

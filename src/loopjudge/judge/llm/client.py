@@ -2,12 +2,12 @@
 
 import os
 from collections.abc import Callable
+from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from functools import lru_cache
 from types import ModuleType
 from typing import Any
 
-import orjson
 from pydantic import ConfigDict, model_validator
 
 from loopjudge.config import Settings
@@ -22,6 +22,9 @@ from loopjudge.judge.llm.transport import Transport
 
 _REASKS = 1
 
+Throttle = Callable[[], AbstractContextManager[object]]
+"""Entered for the length of every HTTP request."""
+
 
 @dataclass
 class Bill:
@@ -32,11 +35,11 @@ class Bill:
 
 class Client:
     def __init__(
-        self, settings: Settings, spending: Spending, throttle: Callable[[], object] | None
+        self, settings: Settings, spending: Spending, throttle: Throttle, bulk: bool
     ) -> None:
         self._settings, self._spending, self._throttle = settings, spending, throttle
         self._litellm = load_litellm()
-        self._transport = Transport(self._litellm)
+        self._transport = Transport(self._litellm, bulk)
         # This loads instructor, before threads share the client.
         _response_model(Form(1, 0, others=True, focus=False))
         self._price = find_price(settings)
@@ -91,9 +94,7 @@ class Client:
             if self._lacks_openai_key():
                 arguments["api_key"] = "none"  # the client insists on one; local servers do not
         estimate = price.of(request.input_tokens, TYPICAL_OUTPUT_TOKENS) if price else 0.0
-        with self._spending.request(estimate):
-            if self._throttle:
-                self._throttle()
+        with self._spending.request(estimate), self._throttle():
             response = self._transport.complete(arguments, settings.judge_timeout)
             cost = _cost_of(response, price, estimate)
             self._spending.add(cost)
@@ -134,14 +135,12 @@ def _response_model(form: Form) -> Any:
     """The form, as the class that instructor wants. It has no fields, so it is cheap to build."""
     from instructor import OpenAISchema
 
-    schema = orjson.dumps(form.schema())
-
     class Reply(OpenAISchema):
         model_config = ConfigDict(extra="allow", title=SCHEMA_NAME)
 
         @classmethod
         def model_json_schema(cls, *_: Any, **__: Any) -> dict[str, Any]:
-            return dict(orjson.loads(schema))  # a copy, since some providers' code edits it
+            return form.schema()
 
         @model_validator(mode="before")
         @classmethod

@@ -2,7 +2,7 @@
 
 import json
 import threading
-from collections.abc import Callable
+from contextlib import nullcontext
 from pathlib import Path
 from typing import Any
 
@@ -11,9 +11,10 @@ from loopjudge.errors import JudgeError, UsageError
 from loopjudge.judge.case import Case
 from loopjudge.judge.llm.answer import Answer
 from loopjudge.judge.llm.cache import AnswerCache
-from loopjudge.judge.llm.client import Bill, Client
+from loopjudge.judge.llm.client import Bill, Client, Throttle
 from loopjudge.judge.llm.examples import fingerprint, read_examples
 from loopjudge.judge.llm.faults import safe_detail
+from loopjudge.judge.llm.libraries import uncollected
 from loopjudge.judge.llm.prompts import load_prompt
 from loopjudge.judge.llm.request import Request, build_request
 from loopjudge.judge.llm.retrying import Asker
@@ -24,13 +25,19 @@ from loopjudge.verdict import Verdict
 
 
 class LLMJudge:
-    """Safe to share between threads. `throttle` is called before every HTTP request."""
+    """Safe to share between threads.
 
-    def __init__(self, settings: Settings, throttle: Callable[[], object] | None = None) -> None:
+    `bulk` makes requests cheaper by means that act on the whole process, so it is for the
+    command line alone.
+    """
+
+    def __init__(
+        self, settings: Settings, throttle: Throttle = nullcontext, bulk: bool = False
+    ) -> None:
         if not settings.model:
             raise UsageError("no model is named: use --model or LOOPJUDGE_MODEL")
         self.name: str = settings.model
-        self._settings, self._throttle = settings, throttle
+        self._settings, self._throttle, self._bulk = settings, throttle, bulk
         examples = read_examples(Path(settings.examples)) if settings.examples else []
         self._example_runs = {example.fingerprint for example in examples}
         self._prompt = load_prompt(settings, examples)
@@ -121,7 +128,8 @@ class LLMJudge:
         """Loads litellm, which takes seconds. It sends nothing, and `judge` does it when needed."""
         with self._lock:
             if self._asker is None:
-                client = Client(self._settings, self._spending, self._throttle)
+                with uncollected() if self._bulk else nullcontext():
+                    client = Client(self._settings, self._spending, self._throttle, self._bulk)
                 self._asker = Asker(client, self._settings)
             return self._asker
 

@@ -1,5 +1,6 @@
 """Loading litellm and instructor without changing anything for a host that uses them too."""
 
+import gc
 import importlib
 import logging
 import os
@@ -38,6 +39,18 @@ def load_litellm() -> ModuleType:
         finally:
             for name in added:
                 del os.environ[name]
+
+
+@contextmanager
+def uncollected() -> Iterator[None]:
+    """Keeps the cycle collector off all that exists once the libraries are loaded. Walking them
+    slows the loading, and later halts every thread. This acts on the whole process."""
+    gc.disable()
+    try:
+        yield
+    finally:
+        gc.freeze()
+        gc.enable()
 
 
 def _from_another_thread(_: logging.LogRecord) -> bool:

@@ -19,15 +19,23 @@ _HOOKS = (
 
 
 class Transport:
-    """Thread-safe. It changes none of litellm's settings."""
+    """Thread-safe. Unless it is for `bulk`, it changes none of litellm's settings."""
 
-    def __init__(self, litellm: ModuleType) -> None:
+    def __init__(self, litellm: ModuleType, bulk: bool) -> None:
+        from loopjudge.judge.llm.shortcut import Shortcut  # loads httpx
+
+        self._shortcut = Shortcut.open(litellm) if bulk else None
         self._litellm = litellm
         self._log_class = _silent_log(litellm)
         self._taken: set[int] = set()
         self._lock = threading.Lock()
 
     def complete(self, arguments: dict[str, Any], timeout: float) -> Any:
+        if self._shortcut and not self._host_has_hooks():
+            return self._shortcut.complete(arguments, lambda: self._call(arguments, timeout))
+        return self._call(arguments, timeout)
+
+    def _call(self, arguments: dict[str, Any], timeout: float) -> Any:
         completion = self._litellm.completion
         if self._log_class and not self._host_has_hooks():
             arguments = arguments | {"litellm_logging_obj": self._log_class(arguments)}
