@@ -18,10 +18,11 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
+from evals.steady_judge import SteadyJudge
 from loopjudge.batch.workers import available_cores
 from loopjudge.readers import read_runs
 from loopjudge.trace import Trace
-from tests.support.llm_server import LLMServer, answer
+from tests.support.llm_server import MODEL
 
 LATENCY, AT_ONCE = 0.2, 32
 PARTS = ("speed", "scale", "table", "judge")
@@ -138,22 +139,16 @@ def scale(shape: str, inputs: list[Path], scratch: Path, workers: int) -> None:
     report(f"{name}: peak memory with workers", sizes, "1.5 times")
 
 
-def judged(name: str, table: Path, scratch: Path, workers: int) -> None:
-    arrivals: list[float] = []
-    scripted = answer()
-
-    def reply(body: dict[str, object]) -> object:
-        arrivals.append(time.perf_counter())
-        server.requests.clear()  # or the server would keep every body
-        return scripted(body)
-
-    with LLMServer(reply, delay=LATENCY) as server:
-        flags = [*server.flags, "--judge-all", "--concurrency", AT_ONCE, "--workers", workers]
+def judged(name: str, table: Path, scratch: Path, workers: int, model: str) -> None:
+    with SteadyJudge(LATENCY) as server:
+        arrivals = server.arrivals
+        flags = ["--model", model, "--api-base", server.url, "--judge-all"]
+        flags += ["--concurrency", AT_ONCE, "--workers", workers]
         server_cpu = time.process_time()
         job = label(table, scratch, *flags)
         server_cpu = time.process_time() - server_cpu
         calls = len(arrivals)
-        ideal, asking = calls * LATENCY / AT_ONCE, arrivals[-1] + LATENCY - arrivals[0]
+        ideal, asking = calls * LATENCY / AT_ONCE, server.last_answer - arrivals[0]
         title = f"{calls:,} requests on {name}, at most {server.most_at_once} at once"
         spans = {f"{title}: whole command": job.seconds, "first request to last answer": asking}
         for span, seconds in spans.items():
@@ -173,6 +168,7 @@ def main() -> None:
     parser.add_argument("--workers", type=int, default=available_cores())
     parser.add_argument("--files", type=int, help="use only this many of the coding runs")
     parser.add_argument("--requests", type=int, default=8000, help="for each judge benchmark")
+    parser.add_argument("--model", default=MODEL, help="of a provider with OpenAI's wire format")
     parser.add_argument("--repeats", type=int, default=3, help="speed is the best of this many")
     args = parser.parse_args()
     files = sorted(path for path in (args.data / "coding/runs").rglob("*") if path.is_file())
@@ -194,7 +190,7 @@ def main() -> None:
             short = sorted((args.data / "reported/traces").iterdir())
             for kind, runs in (("short runs", short), ("coding runs", files)):
                 table = table_of(runs, scratch / "judged.jsonl", args.requests)
-                judged(kind, table, scratch, args.workers)
+                judged(kind, table, scratch, args.workers, args.model)
 
 
 if __name__ == "__main__":
