@@ -1,6 +1,5 @@
 """Asking the model about many runs at once, within a rate limit and a cost cap."""
 
-import queue
 import threading
 import time
 from collections.abc import Callable, Iterable, Iterator
@@ -8,6 +7,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from weakref import WeakValueDictionary
 
+from loopjudge.batch.backlog import Backlog
 from loopjudge.batch.job import Job
 from loopjudge.batch.recording import Recorder
 from loopjudge.batch.screening import Question, crashed
@@ -54,7 +54,7 @@ class LiveAsker:
         self._slots = threading.Semaphore(job.concurrency)
         # The spare threads have a request ready to go while others are storing their answers.
         self._thread_count = job.concurrency + job.concurrency // 4
-        self._waiting: queue.Queue[Question | None] = queue.Queue(job.concurrency)
+        self._waiting = Backlog()
         self._stopping = threading.Event()
         self._failure: BaseException | None = None
         self._lock = threading.Lock()
@@ -84,16 +84,15 @@ class LiveAsker:
             raise self._failure
 
     def _finish(self, threads: list[threading.Thread]) -> None:
+        self._waiting.close()
         deadline = float("inf")
         while (alive := [t for t in threads if t.is_alive()]) and time.monotonic() < deadline:
             if isinstance(self._failure, KeyRejectedError):
                 deadline = min(deadline, time.monotonic() + _WAIT_AFTER_REJECTED_KEY)
-            while not self._waiting.full():
-                self._waiting.put(None)
             alive[0].join(0.02)
 
     def _serve(self) -> None:
-        while question := self._waiting.get():
+        while question := self._waiting.take():
             try:
                 if not self._stopping.is_set():
                     self._ask(question)

@@ -1,8 +1,9 @@
 """Reading and screening, the part of a job that needs CPU, cut into pieces for workers."""
 
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import lru_cache
+from itertools import chain
 
 from loopjudge.batch.journal import Place
 from loopjudge.batch.workers import Mapper
@@ -14,6 +15,7 @@ from loopjudge.judge.llm import LLMJudge, Request
 from loopjudge.judge.monitor import screen_trace
 from loopjudge.readers import Skipped, Source, TableOptions, Unreadable, read_source
 from loopjudge.safe_text import excerpt
+from loopjudge.screen.drift import find_drift
 from loopjudge.trace import Trace
 from loopjudge.verdict import Row
 
@@ -23,6 +25,7 @@ _LARGEST_WORKER_FILE = 2 << 20
 _LARGEST_SHARE_OF_INPUT = 1 / 16
 _STEPS_A_PIECE = 80  # requests wait while the main process reads one
 _RUNS_A_PIECE = 32
+_BYTES_A_QUESTION = 64 << 10  # its request, its episodes and the objects around its texts
 
 
 @dataclass(frozen=True)
@@ -33,6 +36,8 @@ class Question:
     row: Row
     case: Case
     request: Request
+    size: int
+    """Roughly the bytes of memory that it takes."""
 
 
 @dataclass(frozen=True)
@@ -115,12 +120,25 @@ class Screener:
         try:
             case = screen_trace(run, self.settings)
             if isinstance(judge, LLMJudge) and (request := judge.request(case)):
-                return Question(place, row, case, request)
+                return Question(place, row, _with_drift(case, self.settings), request, _size(run))
             return Finished(place, judge_case(row, case, judge))
         except LoopjudgeError:
             raise
         except Exception as error:
             return Finished(place, crashed(row, judge.name, error), settled=False)
+
+
+def _with_drift(case: Case, settings: Settings) -> Case:
+    """Unless the model is to find drift, a worker does, and spares the process that asks."""
+    if settings.similarity == "judge":
+        return case
+    return replace(case, drift=find_drift(case.task, case.steps, settings))
+
+
+def _size(run: Trace) -> int:
+    texts = (text for step in run.steps for text in (step.result or "", step.reasoning))
+    others = (str(value) for step in run.steps for value in (step.args, *step.heard))
+    return _BYTES_A_QUESTION + sum(map(len, chain([run.task], texts, others)))
 
 
 def crashed(row: Row, judge: str, error: Exception) -> Row:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Protocol
 
 from loopjudge.trace import Step
-from loopjudge.verdict import Episode, Verdict
+from loopjudge.verdict import Episode, Finding, Verdict
 
 
 @dataclass(frozen=True)
@@ -22,6 +22,8 @@ class Case:
     """What the screen found, as the rules read it. Those not below the threshold are nominated."""
     live: bool = False
     run_id: str = ""
+    drift: list[Finding] | None = None
+    """What `find_drift` gives for these steps, if that is known already."""
 
     @property
     def nominated(self) -> list[Episode]:

@@ -64,6 +64,8 @@ def _is_covered(episode: Episode, judged: list[Episode]) -> bool:
 
 
 def _focus_findings(answer: Answer, case: Case, settings: Settings) -> list[Finding]:
+    if case.drift is not None:
+        return case.drift
     if settings.similarity != "judge":
         return find_drift(case.task, case.steps, settings)
     focus = answer.focus
