@@ -52,8 +52,7 @@ def audit_runs(
     judge = make_judge(settings)
     for run in runs:
         if isinstance(run, Unreadable):
-            row = Row(id=run.id, source=run.source, error=run.error, judge=judge.name)
-            yield Audited(row, None)
+            yield Audited(run.row(judge.name), None)
             continue
         row = judge_trace(run, judge, settings)
         replayed = None

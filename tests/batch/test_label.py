@@ -24,6 +24,23 @@ def test_rows_equal_those_of_audit_with_any_number_of_workers(loopjudge, cli, tm
     assert "skipped" in alone.err and "notes.md" in alone.err
 
 
+def test_a_run_that_cannot_be_read_keeps_its_carried_columns(loopjudge, tmp_path, out):
+    runs = write_folder(tmp_path / "runs", 1)
+    (runs / "cut.json").write_text('[{"role": "user", "cont')
+    rows = [
+        {"id": "sound", "team": "a", "messages": messages("Go.")},
+        {"id": "no-steps", "team": "b", "messages": [{"role": "user", "content": "Go."}]},
+        {"id": "no-trace", "team": "c", "messages": None},
+    ]
+    write_lines(runs / "table.jsonl", rows)
+    (tmp_path / "outcomes.csv").write_text("id,team\ncut,d\nrun-000,e\n")
+    flags = ["--outcomes", "outcomes.csv", "--carry", "team"]
+    assert loopjudge("label", runs, "--out", out, *flags).status == 3
+    failed = {row["id"]: row["columns"]["team"] for row in lines_of(out) if row["error"]}
+    assert failed == {"cut": "d", "no-steps": "b", "no-trace": "c"}
+    assert loopjudge("audit", runs, "--json", *flags).out == out.read_text()
+
+
 @pytest.mark.parametrize("suffix", ["csv", "parquet"])
 def test_tables_hold_the_same_rows(loopjudge, tmp_path, out, suffix):
     if suffix == "parquet":

@@ -114,8 +114,7 @@ class Screener:
     def _screen(self, place: Place, run: Trace | Unreadable) -> Question | Finished:
         judge = _judge(self.settings.model_dump_json())
         if isinstance(run, Unreadable):
-            row = Row(id=run.id, source=run.source, error=run.error, judge=judge.name)
-            return Finished(place, row)
+            return Finished(place, run.row(judge.name))
         row = Row.unjudged(run)
         try:
             case = screen_trace(run, self.settings)

@@ -24,8 +24,18 @@ _TASK_COLUMNS = ("task", "instruction", "question", "problem_statement", "prompt
 _ENDING_COLUMNS = ("ending", "exit_status", "termination_reason", "failure_mode")
 
 
-def _unreadable(run_id: str, place: str, cause: object, *, fatal: bool = False) -> Unreadable:
-    return Unreadable(run_id, place, printable(f"{place}: {cause}", one_line=True), fatal)
+def _unreadable(
+    run_id: str, place: str, cause: object, columns: Json, *, fatal: bool = False
+) -> Unreadable:
+    return Unreadable(run_id, place, printable(f"{place}: {cause}", one_line=True), fatal, columns)
+
+
+def _carried(selection: Selection, row: Json, run_id: str) -> Json:
+    """For a run that cannot be read, perhaps because of one of these very values."""
+    try:
+        return selection.carried(row, selection.outcome(row, run_id) or {})
+    except InputError:
+        return {}
 
 
 def _complete(trace: Trace, *rows: Json) -> None:
@@ -55,9 +65,9 @@ def _selected(trace: Trace, row: Row, row_id: str, selection: Selection) -> Run 
         return Skipped(trace.source, f"'{trace.id}' is not in {selection.options.outcomes}")
     if not selection.matches(row.columns, outcome or {}):
         return None
-    if not trace.steps:
-        return _unreadable(trace.id, trace.source, _NO_STEPS)
     trace.columns = selection.carried(row.columns, outcome or {})
+    if not trace.steps:
+        return _unreadable(trace.id, trace.source, _NO_STEPS, trace.columns)
     trace.warnings += row.warnings
     _complete(trace, row.columns, outcome or {})
     return trace
@@ -79,7 +89,8 @@ def _runs_of(row: Row, source: Source, selection: Selection) -> Iterator[Run]:
             if run := _selected(trace, row, row_id, selection):
                 yield run
     except InputError as error:
-        yield _unreadable(row_id, place, error, fatal=source.named and not row.key)
+        columns = _carried(selection, row.columns, row_id)
+        yield _unreadable(row_id, place, error, columns, fatal=source.named and not row.key)
 
 
 def _checked(rows: Iterator[Row], source: Source, selection: Selection) -> Iterator[Row]:
@@ -118,7 +129,10 @@ def runs_of_rows(rows: Iterator[Row], source: Source, selection: Selection) -> I
         if isinstance(error, NotATraceError) and not source.named:
             yield Skipped(place, printable(str(error), one_line=True))
         elif not selection.rules_out({}, run_id):
-            yield _unreadable(run_id, place, _cause(error), fatal=source.named and not count)
+            columns = _carried(selection, {}, run_id)
+            yield _unreadable(
+                run_id, place, _cause(error), columns, fatal=source.named and not count
+            )
 
 
 def read_source(source: Source, options: TableOptions | None = None) -> Iterator[Run]:

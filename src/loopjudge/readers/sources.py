@@ -3,11 +3,13 @@
 import os
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
+from typing import Any
 
 from loopjudge.errors import InputError
 from loopjudge.files.json_text import encodable
+from loopjudge.verdict import Row
 
 _EXTENSIONS = frozenset(
     "gz gzip zst bz2 xz json jsonl ndjson traj eval csv tsv xlsx parquet txt log".split()  # noqa: SIM905
@@ -36,6 +38,13 @@ class Unreadable:
     """One line: the file, the place and the cause."""
     fatal: bool = False
     """A whole named file failed."""
+    columns: dict[str, Any] = field(default_factory=dict)
+    """Carried, like a trace's, so that the run still counts in its group."""
+
+    def row(self, judge: str) -> Row:
+        return Row(
+            id=self.id, source=self.source, error=self.error, judge=judge, columns=self.columns
+        )
 
 
 @dataclass(frozen=True)
