@@ -62,6 +62,17 @@ def test_refresh_replaces_and_no_cache_neither_reads_nor_writes(server):
     assert labels == ["doom_loop", "benign_retry", "progressing", "benign_retry"]
 
 
+def test_the_oldest_answers_go_when_the_cache_is_full(server):
+    judge = judge_on(server)
+    server.default = answer(reason="long " * 2000)
+    cases = [stuck(cycles) for cycles in range(5, 35)]
+    for case in cases[:-1]:
+        judge.judge(case)
+    sql("UPDATE Settings SET value = ? WHERE key = 'size_limit'", 250_000)
+    judge_on(server).judge(cases[-1])
+    assert (judge.cached(cases[0]), judge.cached(cases[-1]).cached) == (None, True)
+
+
 def test_no_key_is_stored(server, monkeypatch):
     monkeypatch.setenv("OPENAI_API_KEY", "a-test-credential")
     judge_on(server).judge(stuck())
