@@ -14,6 +14,8 @@ _LINE_TYPES = ("session_meta", "response_item", "event_msg", "turn_context", "co
 _SETUP = ("<environment_context>", "<user_instructions>", "# AGENTS.md instructions", "<skill>")
 _NOTICES = ("<subagent_notification>", "<turn_aborted>", "<user_shell_command>")
 _HEADER_STARTS = ("Chunk ID: ", "Wall time: ", "Exit code: ")
+_SCRIPT_STARTS = ("Script completed\n", "Script failed\n", "Script terminated\n", "Script running ")
+_CHUNK_STAMP = re.compile(r'^\{"chunk_id":"\w{1,40}","wall_time_seconds":[\d.e+-]{1,40},')
 _EXIT_STATUS = re.compile(r"(?:Exit code:|Process exited with code) (-?\d{1,9})")
 
 
@@ -28,7 +30,30 @@ def is_record(record: Json) -> bool:
     )
 
 
-def _unwrapped(output: str | None) -> tuple[str | None, bool | None]:
+def _script_output(state: str, body: str) -> tuple[str, bool | None]:
+    """In code mode the model calls its tools from a script, and may print their whole replies."""
+    lines, failures = [], [True] if state == "Script failed" else []
+    for line in body.lstrip("\n").split("\n"):
+        reply = as_dict(parse_embedded(line)) if line.startswith('{"chunk_id"') else {}
+        if (status := failed(reply.get("exit_code"))) is not None:
+            lines.append(as_str(reply.get("output")))
+            failures.append(status)
+        else:  # a reply that was cut, or whose command still runs, has the stamp too
+            lines.append(_CHUNK_STAMP.sub("{", line))
+    if state not in ("Script completed", "Script failed"):
+        lines.append(state)
+    return "\n".join(lines), any(failures) if failures else None
+
+
+def is_setup(text: str) -> bool:
+    return text.lstrip().startswith(_SETUP)
+
+
+def unwrap_output(output: str | None) -> tuple[str | None, bool | None]:
+    if output and output.startswith(_SCRIPT_STARTS):
+        header, found, body = output.partition("\nOutput:")
+        if found:
+            return _script_output(header.partition("\n")[0], body)
     if output and output.startswith(_HEADER_STARTS):
         header, found, body = output.partition("\nOutput:")
         if found:
@@ -69,10 +94,12 @@ def read(records: Sequence[Json]) -> Iterator[Trace]:
                 continue
             turn += 1
             for result in message.results:
-                text, error = _unwrapped(result.text)
+                text, error = unwrap_output(result.text)
                 run.result(text, result.call_id, error=error, time=message.time)
+            if message.role != "user":  # an output in blocks has them as its text too
+                continue
             if message.text.startswith(_NOTICES):
                 run.hear(message.text, "reply")
-            elif not message.text.lstrip().startswith(_SETUP):
+            elif not is_setup(message.text):
                 run.hear(message.text)
     yield run.build()

@@ -21,6 +21,9 @@ from loopjudge.trace import Trace
 # Calls of one turn are recorded together. Those of a later turn that said nothing are added to
 # the same message, and only their time tells them apart.
 _SAME_TURN_SECONDS = 0.1
+_UNTRUSTED = re.compile(
+    r'^<untrusted_context(?: source="[\w-]{0,80}")?>\n|\n</untrusted_context>$', re.MULTILINE
+)
 _SHELL_TRAILER = re.compile(r"(Error|Exit Code|Signal|Background PIDs|Process Group PGID): (.*)")
 
 
@@ -53,6 +56,15 @@ def _shell_output(text: str) -> tuple[str, bool | None]:
     return "" if output == "(empty)" else output, failed(trailer.get("Exit Code", 0))
 
 
+def is_setup(text: str) -> bool:
+    return text.startswith("<session_context>")
+
+
+def unwrap_output(text: str, tool: str) -> tuple[str, bool | None]:
+    text = _UNTRUSTED.sub("", text)
+    return _shell_output(text) if tool == "run_shell_command" else (text, None)
+
+
 def _add_result(run: RunBuilder, call: Json) -> None:
     given = call.get("result")
     reply = parse_message(
@@ -62,8 +74,8 @@ def _add_result(run: RunBuilder, call: Json) -> None:
     text, error = (results[0].text, results[0].error) if results else (None, None)
     if reply and reply.text and reply.text != text:
         text = f"{text or ''}\n{reply.text}"
-    if text and call.get("name") == "run_shell_command":
-        text, exit_failed = _shell_output(text)
+    if text:
+        text, exit_failed = unwrap_output(text, as_str(call.get("name")))
         error = error or exit_failed
     if call.get("status") in ("success", "error", "cancelled"):
         error = bool(error) or call["status"] != "success"
@@ -103,7 +115,7 @@ def read(records: Sequence[Json]) -> Iterator[Trace]:
         text = message.text if message else ""
         if record.get("type") == "gemini":
             _add_answer(run, record, text, str(number))
-        elif record.get("type") == "user" and not text.startswith("<session_context>"):
+        elif record.get("type") == "user" and not is_setup(text):
             run.hear(text, "summary" if text.startswith("<state_snapshot>") else "user")
         elif record.get("type") not in ("user", "info", "warning", "error"):
             run.leave_out(record.get("type"))

@@ -2,8 +2,9 @@
 
 from collections.abc import Iterator
 
+from loopjudge.files.json_text import parse_embedded
 from loopjudge.readers.builder import Call, RunBuilder
-from loopjudge.readers.formats.chat import add_message
+from loopjudge.readers.formats.chat import add_message, messages_in, one_answer
 from loopjudge.readers.formats.chat_message import ChatMessage, parse_message
 from loopjudge.readers.formats.text_actions import (
     between,
@@ -21,6 +22,7 @@ from loopjudge.readers.values import (
     ending_of,
     failed,
     first,
+    identifier,
     text_of,
     tokens_of,
 )
@@ -73,10 +75,40 @@ def _add_turn(run: RunBuilder, message: ChatMessage, extra: Json, rejected: bool
     add_message(run, message)
 
 
+def _add_rejected_turn(run: RunBuilder, extra: Json) -> None:
+    """2.x keeps the turn only inside the rejection."""
+    response = as_dict(extra.get("response"))
+    answer = one_answer(messages_in(response, "assistant")) or ChatMessage("assistant")
+    run.turn(
+        as_str(extra.get("model_response")) or answer.text,
+        time=first(response, "created", "created_at"),
+        tokens=tokens_of(response.get("usage")),
+        cost=amount(extra.get("cost")),
+    )
+
+
+def _outcome(output: str, fields: Json) -> tuple[str, bool | None]:
+    if problem := as_str(fields.get("exception_info")):  # such as a timeout
+        return f"{output.strip()}\n{problem}".strip(), True
+    return output, failed(fields.get("returncode"))
+
+
+def unwrap_output(text: str) -> tuple[str, bool | None]:
+    """The output in an observation, which the stock templates write in tags or as JSON."""
+    fields = as_dict(parse_embedded(text))
+    if "returncode" in fields and isinstance(fields.get("output"), str):
+        return _outcome(fields["output"], fields)
+    if "returncode" in fields and "output_head" in fields:
+        elided = f"[{identifier(fields.get('elided_chars'))} characters elided]"
+        parts = as_str(fields["output_head"]), elided, as_str(fields.get("output_tail"))
+        return _outcome("\n".join(parts), fields)
+    return unwrap_feedback(text)
+
+
 def _add_output(run: RunBuilder, text: str, call_id: str, extra: Json, time: object) -> None:
-    output, error = unwrap_feedback(text)
+    output, error = unwrap_output(text)
     if isinstance(extra.get("raw_output"), str) and error is None:
-        output, error = extra["raw_output"], failed(extra.get("returncode"))
+        output, error = _outcome(extra["raw_output"], extra)
     if error is None and text.startswith("The last command <command>"):
         output, error = text.partition("</command>")[2].strip(), True
         output = "The command " + output.replace("<output>\n", "").partition("</output>")[0]
@@ -125,8 +157,8 @@ def read(document: Json) -> Iterator[Trace]:
         elif message.role == "user" and not run.has_task:
             run.hear(_task(message.text, as_str(dig(info, "config", "agent", "instance_template"))))
         elif _rejects(record):
-            if not awaiting:  # 2.x keeps the rejected turn only inside the rejection
-                run.turn(as_str(extra.get("model_response")), cost=amount(extra.get("cost")))
+            if not awaiting:
+                _add_rejected_turn(run, extra)
             run.result(message.text, error=True, time=message.time)
         elif awaiting and message.role == "user" and "interrupt_type" not in extra:
             _add_output(run, message.text, "", extra, message.time)

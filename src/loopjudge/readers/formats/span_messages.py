@@ -5,6 +5,7 @@ from dataclasses import replace
 
 from loopjudge.readers.builder import Call
 from loopjudge.readers.formats.chat_message import ChatMessage, Result
+from loopjudge.readers.formats.react import question_in
 from loopjudge.readers.formats.span import Span
 
 _CALLS_SEARCHED = 200
@@ -16,18 +17,21 @@ class _Conversation:
         self._answer: ChatMessage | None = None
         self._waiting: list[Call] = []
         self._lists_its_calls = False
-        self._last_request = ""
+        self._last_prompt: list[ChatMessage] = []
 
     def add_model_call(self, span: Span) -> None:
         prompt = span.prompt()
         answers = [index for index, message in enumerate(prompt) if message.role == "assistant"]
+        last = self._last_prompt
+        # A turn that said nothing may be missing from the history, with only its feedback there.
+        known = len(last) if prompt[: len(last)] == last != prompt else 0
         if not self.messages:
-            self.messages += prompt
-        elif answers:
-            self._add_news(prompt[answers[-1] + 1 :])
-        elif prompt and not prompt[-1].text.startswith(self._last_request):
+            self.messages += [replace(each, text=question_in(each.text)) for each in prompt]
+        elif answers or known:
+            self._add_news(prompt[max(known, answers[-1] + 1 if answers else 0) :])
+        elif prompt and not prompt[-1].text.startswith(last[-1].text if last else ""):
             self._add_news(prompt[-1:])  # otherwise it is one prompt that grows
-        self._last_request = prompt[-1].text if prompt else ""
+        self._last_prompt = prompt
         self._answer, self._waiting = span.answer, []
         if span.answer:
             span.answer.time = span.end

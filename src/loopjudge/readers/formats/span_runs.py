@@ -61,6 +61,8 @@ def _read_line(spans: list[Span], fallback_task: str = "") -> Trace:
     if not any(message.role == "user" for message in messages):
         run.hear(fallback_task)
     add_messages(run, messages)
+    if messages and not any(m.text or m.thinking or m.calls or m.results for m in messages):
+        run.warn("the spans hold no messages; turn on the tracer's capture of content in spans")
     return run.build()
 
 
