@@ -77,6 +77,27 @@ def test_concurrency_is_used_and_bounded(label, server):
     assert server.most_at_once == 3
 
 
+@pytest.mark.parametrize(("hard", "told"), [(2048, False), (200, True)])
+def test_concurrency_suits_the_limit_on_open_files(cli, server, tmp_path, out, hard, told):
+    resource = pytest.importorskip("resource")
+    table = write_table(tmp_path / "t.jsonl", 100)
+    server.delay = 0.3
+    said = cli(
+        *("label", table, "--out", out, *server.flags, "--concurrency", 100),
+        preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_NOFILE, (200, hard)),
+    )
+    assert (said.returncode, "open files" in said.stderr, len(server.requests)) == (0, told, 100)
+
+
+def test_a_dry_run_needs_no_embedding_model(label, tmp_path):
+    model = ["--set", "similarity=embeddings", "--set", f"embedding_model={tmp_path}"]
+    steps = [{"tool": "read", "args": f"{word}.md", "result": word} for word in dir(list)]
+    write_lines(tmp_path / "t.jsonl", steps)
+    said = label("--dry-run", "--judge-all", *model)
+    assert (said.status, "1 model call" in said.out) == (0, True)
+    assert label("--judge-all", *model).status == 2
+
+
 def test_the_rate_limit_counts_retries_too(label, server):
     server.script(error(429, retry_after=0))
     label("--rate-limit", 60_000, "--out", "warm-up.jsonl", "--no-cache")

@@ -128,9 +128,19 @@ def test_a_key_that_has_expired_is_fetched_afresh(run, monkeypatch):
     assert (labelled["status"], keys) == (0, ["first"] * 2 + ["second"] * (RUNS - 1))
 
 
-def test_a_key_that_is_revoked_stops_the_job(run):
-    labelled = run("label", script=[answer(), *[error(401)] * RUNS])
-    assert (labelled["status"], len(labelled["bodies"])) == (2, 3)
+@pytest.mark.parametrize("status", [401, 403])
+def test_a_key_that_is_revoked_stops_the_job_and_is_not_tried_again(run, status):
+    labelled = run("label", script=[answer(), error(status)])
+    assert (labelled["status"], len(labelled["bodies"])) == (2, 2)
+
+
+def test_cookies_are_returned(run):
+    def setting(cookie):
+        return lambda body: Response(answer()(body).body, headers={"Set-Cookie": cookie})
+
+    labelled = run("label", script=[setting("route=a"), answer(), setting("route=b")])
+    cookies = [envelope.get("cookie") for envelope in labelled["envelopes"]]
+    assert cookies == [None, "route=a", "route=a", "route=b"]
 
 
 def test_litellms_callbacks_see_every_request(run, completion, monkeypatch):
@@ -147,6 +157,6 @@ def test_many_requests_at_once_each_get_their_own_answer(loopjudge, server, tmp_
     assert loopjudge(*command, "--concurrency", 12).status == 0
     reasons = [row["episodes"][0]["reason"] for row in lines_of(out)]
     assert reasons == [f"Job {number}." for number in range(120)]
-    assert server.most_at_once <= 12
+    assert server.most_at_once <= server.connections <= 12
     assert loopjudge(*command, "--restart").status == 0
     assert len(server.requests) == 130

@@ -141,6 +141,10 @@ class LLMServer:
         self.settings = {"model": MODEL, "api_base": self.url}
         self.flags = ["--model", MODEL, "--api-base", self.url]
 
+    @property
+    def connections(self):
+        return self._http.connections
+
     def script(self, *replies):
         self._script.extend(replies)
 
@@ -171,6 +175,11 @@ class LLMServer:
 
 class _Server(ThreadingHTTPServer):
     request_queue_size = 256
+    connections = 0
+
+    def verify_request(self, *_):
+        self.connections += 1
+        return True
 
 
 class _Handler(BaseHTTPRequestHandler):

@@ -9,6 +9,7 @@ from weakref import WeakValueDictionary
 
 from loopjudge.batch.backlog import Backlog
 from loopjudge.batch.job import Job
+from loopjudge.batch.open_files import room_for_requests
 from loopjudge.batch.recording import Recorder
 from loopjudge.batch.screening import Question, crashed
 from loopjudge.errors import JudgeError, KeyRejectedError, LoopjudgeError
@@ -18,6 +19,7 @@ from loopjudge.judge.llm import CostCapError, LLMJudge
 from loopjudge.verdict import Row, Verdict
 
 _ROW_BYTES = 16 << 10  # several times a usual row
+_MOST_SPARE_THREADS = 16
 _WAIT_AFTER_REJECTED_KEY = 2.0
 
 
@@ -51,9 +53,12 @@ class LiveAsker:
         left = None if cap is None else max(cap - recorder.spent, 0)
         settings = job.settings.model_copy(update={"judge_max_cost": left})
         self._judge = LLMJudge(settings, throttle=self._turn, bulk=True)
-        self._slots = threading.Semaphore(job.concurrency)
+        at_once = room_for_requests(job.concurrency)
+        if at_once < job.concurrency:
+            tell(f"the limit on open files (ulimit -n) allows only {at_once} requests at once")
+        self._slots = threading.Semaphore(at_once)
         # The spare threads have a request ready to go while others are storing their answers.
-        self._thread_count = job.concurrency + job.concurrency // 4
+        self._thread_count = at_once + min(at_once // 4, _MOST_SPARE_THREADS)
         self._waiting = Backlog()
         self._stopping = threading.Event()
         self._failure: BaseException | None = None

@@ -6,6 +6,7 @@ from collections import deque
 from loopjudge.batch.screening import Question
 
 _MOST_BYTES = 64 << 20
+_BYTES_BESIDE_A_CASE = 64 << 10  # a request and a row, generously
 
 
 class Backlog:
@@ -23,7 +24,7 @@ class Backlog:
         with self._has_room:
             self._has_room.wait_for(lambda: self._bytes < _MOST_BYTES)
             self._questions.append(question)
-            self._bytes += question.size
+            self._bytes += _size(question)
             self._has_work.notify()
 
     def take(self) -> Question | None:
@@ -33,7 +34,7 @@ class Backlog:
             if not self._questions:
                 return None
             question = self._questions.popleft()
-            self._bytes -= question.size
+            self._bytes -= _size(question)
             self._has_room.notify()
             return question
 
@@ -41,3 +42,7 @@ class Backlog:
         with self._has_work:
             self._closed = True
             self._has_work.notify_all()
+
+
+def _size(question: Question) -> int:
+    return len(question.packed_case) + _BYTES_BESIDE_A_CASE

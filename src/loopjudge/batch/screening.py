@@ -1,9 +1,9 @@
 """Reading and screening, the part of a job that needs CPU, cut into pieces for workers."""
 
+import pickle
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
-from functools import lru_cache
-from itertools import chain
+from functools import cached_property, lru_cache
 
 from loopjudge.batch.journal import Place
 from loopjudge.batch.workers import Mapper
@@ -25,7 +25,6 @@ _LARGEST_WORKER_FILE = 2 << 20
 _LARGEST_SHARE_OF_INPUT = 1 / 16
 _STEPS_A_PIECE = 80  # requests wait while the main process reads one
 _RUNS_A_PIECE = 32
-_BYTES_A_QUESTION = 64 << 10  # its request, its episodes and the objects around its texts
 
 
 @dataclass(frozen=True)
@@ -34,10 +33,14 @@ class Question:
 
     place: Place
     row: Row
-    case: Case
     request: Request
-    size: int
-    """Roughly the bytes of memory that it takes."""
+    packed_case: bytes
+    """It crosses from a worker in this form anyway, and so waits in little memory."""
+
+    @cached_property
+    def case(self) -> Case:
+        case: Case = pickle.loads(self.packed_case)
+        return case
 
 
 @dataclass(frozen=True)
@@ -119,7 +122,7 @@ class Screener:
         try:
             case = screen_trace(run, self.settings)
             if isinstance(judge, LLMJudge) and (request := judge.request(case)):
-                return Question(place, row, _with_drift(case, self.settings), request, _size(run))
+                return Question(place, row, request, pickle.dumps(_with_drift(case, self.settings)))
             return Finished(place, judge_case(row, case, judge))
         except LoopjudgeError:
             raise
@@ -128,16 +131,10 @@ class Screener:
 
 
 def _with_drift(case: Case, settings: Settings) -> Case:
-    """Unless the model is to find drift, a worker does, and spares the process that asks."""
-    if settings.similarity == "judge":
+    """This spares the process that asks. Embeddings wait, since a dry run needs none."""
+    if settings.similarity != "lexical":
         return case
     return replace(case, drift=find_drift(case.task, case.steps, settings))
-
-
-def _size(run: Trace) -> int:
-    texts = (text for step in run.steps for text in (step.result or "", step.reasoning))
-    others = (str(value) for step in run.steps for value in (step.args, *step.heard))
-    return _BYTES_A_QUESTION + sum(map(len, chain([run.task], texts, others)))
 
 
 def crashed(row: Row, judge: str, error: Exception) -> Row:

@@ -6,7 +6,6 @@ unchanged, the request that it sent is the pattern for the next ones. Whatever i
 goes back to litellm to be read, so there is one account of every fault.
 """
 
-import threading
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
@@ -16,39 +15,11 @@ from typing import Any, Self
 import httpx
 import orjson
 
+from loopjudge.judge.llm.session import Outcome, Session
+
 _QUESTION = ("messages", "response_format", "tools")
-_KEY_REFUSED = (401, 403)
 
 Arguments = dict[str, Any]
-
-
-class _Line(threading.local):
-    """What one thread has on the wire."""
-
-    client: httpx.Client | None = None
-    last: httpx.Response | None = None
-    unread: httpx.Response | httpx.HTTPError | None = None
-    """What came of a direct request, to be given to litellm in place of a second one."""
-
-
-class _Session(httpx.Client):
-    """Takes what litellm sends through OpenAI's SDK. Each thread has a connection of its own."""
-
-    def __init__(self) -> None:
-        from litellm.llms.custom_httpx.http_handler import HTTPHandler
-
-        self._new_handler = HTTPHandler  # it knows litellm's settings for TLS and proxies
-        self.line = _Line()
-        super().__init__(headers=HTTPHandler().client.headers, transport=httpx.BaseTransport())
-
-    def send(self, request: httpx.Request, **options: Any) -> httpx.Response:
-        line = self.line
-        unread, line.unread = line.unread, None
-        if isinstance(unread, httpx.HTTPError):
-            raise unread
-        line.client = line.client or self._new_handler().client
-        line.last = unread or line.client.send(request, **options)
-        return line.last
 
 
 @dataclass(frozen=True)
@@ -61,7 +32,8 @@ class _Pattern:
     @classmethod
     def of(cls, request: httpx.Request) -> Self:
         headers = request.headers.copy()
-        del headers["content-length"]
+        for name in ("content-length", "cookie"):
+            headers.pop(name, None)
         return cls(request.url, headers, request.extensions, orjson.loads(request.content))
 
     def request(self, question: Arguments) -> httpx.Request:
@@ -74,7 +46,7 @@ class _Pattern:
 class Shortcut:
     """Thread-safe. It sets `litellm.client_session` for good, so it is for the command line."""
 
-    def __init__(self, litellm: ModuleType, session: _Session) -> None:
+    def __init__(self, litellm: ModuleType, session: Session) -> None:
         self._litellm, self._session = litellm, session
         self._patterns: dict[str, _Pattern] = {}
 
@@ -82,8 +54,8 @@ class Shortcut:
     def open(cls, litellm: ModuleType) -> Self | None:
         """None if the session is someone else's, or a later litellm is arranged differently."""
         with suppress(ImportError, AttributeError):
-            session = vars(litellm)["client_session"] = litellm.client_session or _Session()
-            if isinstance(session, _Session):
+            session = vars(litellm)["client_session"] = litellm.client_session or Session()
+            if isinstance(session, Session):
                 return cls(litellm, session)
         return None
 
@@ -92,46 +64,36 @@ class Shortcut:
             return through_litellm()  # it tidies the model's own message in a re-ask
         question = {name: arguments[name] for name in _QUESTION if name in arguments}
         kind = repr(arguments | dict.fromkeys(question))
-        line = self._session.line
-        try:
-            if (pattern := self._patterns.get(kind)) and (reply := self._ask(pattern, question)):
-                return reply
-            reply = through_litellm()
-            if line.last and (pattern := self._pattern_in(line.last, question, reply)):
-                self._patterns[kind] = pattern
+        outcome = self._fetch(self._patterns[kind], question) if kind in self._patterns else None
+        if reply := self._read(outcome):
             return reply
-        finally:
-            line.last = line.unread = None
-
-    def _ask(self, pattern: _Pattern, question: Arguments) -> Any:
-        """The answer. If there is none, what came instead is left for litellm."""
-        line = self._session.line
-        try:
-            response = self._session.send(pattern.request(question))
-        except httpx.HTTPError as error:
-            line.unread = error
-            return None
-        if response.status_code in _KEY_REFUSED:
-            self._patterns.clear()  # a token may have expired, and litellm can get another
-            return None
-        reply = self._read(response)
-        line.unread = None if reply else response
+        with self._session.exchange(outcome) as exchange:
+            reply = through_litellm()
+        if exchange.last and (pattern := self._pattern_in(exchange.last, question, reply)):
+            self._patterns[kind] = pattern
         return reply
+
+    def _fetch(self, pattern: _Pattern, question: Arguments) -> Outcome:
+        try:
+            return self._session.fetch(pattern.request(question))
+        except httpx.HTTPError as error:
+            return error
 
     def _pattern_in(self, seen: httpx.Response, question: Arguments, reply: Any) -> _Pattern | None:
         """Only if litellm added nothing to the question, and nothing to the answer."""
         ours = self._read(seen)
         if ours and ours.choices == reply.choices and not seen.history:
-            with suppress(ValueError, KeyError):
+            with suppress(ValueError):
                 pattern = _Pattern.of(seen.request)
                 if pattern.body | question == pattern.body:
                     return pattern
         return None
 
-    def _read(self, response: httpx.Response) -> Any:
-        if response.status_code == 200:
+    def _read(self, outcome: Outcome | None) -> Any:
+        """None for anything but a plain answer."""
+        if isinstance(outcome, httpx.Response) and outcome.status_code == 200:
             with suppress(Exception):  # litellm raises a bare one for an error in the body
                 return self._litellm.utils.convert_to_model_response_object(
-                    orjson.loads(response.content), self._litellm.ModelResponse()
+                    orjson.loads(outcome.content), self._litellm.ModelResponse()
                 )
         return None
