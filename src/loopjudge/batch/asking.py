@@ -1,5 +1,6 @@
 """Asking the model about many runs at once, within a rate limit and a cost cap."""
 
+import queue
 import threading
 import time
 from collections.abc import Callable, Iterable, Iterator
@@ -7,7 +8,6 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from weakref import WeakValueDictionary
 
-from loopjudge.batch.backlog import Backlog
 from loopjudge.batch.job import Job
 from loopjudge.batch.open_files import room_for_requests
 from loopjudge.batch.recording import Recorder
@@ -59,7 +59,7 @@ class LiveAsker:
         self._slots = threading.Semaphore(at_once)
         # The spare threads have a request ready to go while others are storing their answers.
         self._thread_count = at_once + min(at_once // 4, _MOST_SPARE_THREADS)
-        self._waiting = Backlog()
+        self._waiting: queue.Queue[Question | None] = queue.Queue(at_once)
         self._stopping = threading.Event()
         self._failure: BaseException | None = None
         self._lock = threading.Lock()
@@ -89,15 +89,16 @@ class LiveAsker:
             raise self._failure
 
     def _finish(self, threads: list[threading.Thread]) -> None:
-        self._waiting.close()
         deadline = float("inf")
         while (alive := [t for t in threads if t.is_alive()]) and time.monotonic() < deadline:
             if isinstance(self._failure, KeyRejectedError):
                 deadline = min(deadline, time.monotonic() + _WAIT_AFTER_REJECTED_KEY)
+            while not self._waiting.full():
+                self._waiting.put(None)
             alive[0].join(0.02)
 
     def _serve(self) -> None:
-        while question := self._waiting.take():
+        while question := self._waiting.get():
             try:
                 if not self._stopping.is_set():
                     self._ask(question)

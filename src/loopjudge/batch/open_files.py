@@ -3,8 +3,8 @@
 import sys
 from contextlib import suppress
 
-# A connection, the cache's two files, and an event loop that litellm opens for a moment.
-_FILES_A_REQUEST = 6
+# A connection, the cache's two files, and a share of those that litellm opens for a moment.
+_FILES_A_REQUEST = 4
 _OTHER_FILES = 128
 
 

@@ -1,9 +1,8 @@
 """Reading and screening, the part of a job that needs CPU, cut into pieces for workers."""
 
-import pickle
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
-from functools import cached_property, lru_cache
+from functools import lru_cache
 
 from loopjudge.batch.journal import Place
 from loopjudge.batch.workers import Mapper
@@ -33,14 +32,8 @@ class Question:
 
     place: Place
     row: Row
+    case: Case
     request: Request
-    packed_case: bytes
-    """It crosses from a worker in this form anyway, and so waits in little memory."""
-
-    @cached_property
-    def case(self) -> Case:
-        case: Case = pickle.loads(self.packed_case)
-        return case
 
 
 @dataclass(frozen=True)
@@ -122,7 +115,7 @@ class Screener:
         try:
             case = screen_trace(run, self.settings)
             if isinstance(judge, LLMJudge) and (request := judge.request(case)):
-                return Question(place, row, request, pickle.dumps(_with_drift(case, self.settings)))
+                return Question(place, row, _with_drift(case, self.settings), request)
             return Finished(place, judge_case(row, case, judge))
         except LoopjudgeError:
             raise

@@ -1,7 +1,7 @@
 """The steps of a run, one a line, with repeats replaced by references."""
 
 from collections.abc import Iterable, Iterator, Mapping
-from functools import cache
+from functools import cache, partial
 
 from loopjudge.judge.case import Case
 from loopjudge.judge.llm.evidence.differences import History, Shown, chant_remark
@@ -33,7 +33,7 @@ class Timeline:
     def __init__(self, case: Case, weights: Mapping[int, float], masker: Masker) -> None:
         self._case, self._weights = case, weights
         self._mask = cache(masker.mask)
-        self._name = cache(self._spell_name)
+        self._name = cache(partial(_spell_name, masker))
         self._sole_keys = _sole_keys(case.steps.values())
         self._lines: list[Line] = []
         self._below = ""
@@ -83,11 +83,6 @@ class Timeline:
             weight=self._weights.get(number, 1.0),
         )
 
-    def _spell_name(self, text: str | None) -> str:
-        name = flatten(self._mask(text or ""), 60)
-        plain = len(name) <= 60 and name.replace("-", "_").replace(".", "_").isidentifier()
-        return name if plain or not name else quote(name, 60)
-
     def _circumstances(self, number: int) -> Iterator[str]:
         step, before = self._case.steps[number], self._case.steps.get(number - 1)
         if before and step.time is not None and before.time is not None:
@@ -120,6 +115,12 @@ class Timeline:
             return f"({span} not shown: all exact repeats of steps above)"
         calls, results = len({i[:2] for i in identities}), len({i[2] for i in identities})
         return f"({span} not shown: {calls} distinct calls, {results} distinct results)"
+
+
+def _spell_name(masker: Masker, text: str | None) -> str:
+    name = flatten(masker.mask(text or ""), 60)
+    plain = len(name) <= 60 and name.replace("-", "_").replace(".", "_").isidentifier()
+    return name if plain or not name else quote(name, 60)
 
 
 def _sole_keys(steps: Iterable[Step]) -> dict[str | None, str]:
