@@ -206,3 +206,12 @@ def test_spans_whose_history_has_feedback_but_no_turns():
 def test_spans_without_content_give_a_warning():
     [warning] = read([model_span(1), model_span(2)]).warnings
     assert "no messages" in warning
+
+
+@pytest.mark.parametrize("name", ["gen_ai.input.messages", "gen_ai.output.messages"])
+def test_span_messages_that_the_tracer_cut_short_give_a_warning(name):
+    record = model_span(1, [says("user", "Do.")], says("assistant", "Done."))
+    assert read([record]).warnings == []
+    record["attributes"][name] = record["attributes"][name][:20]
+    [warning] = read([record]).warnings
+    assert f"messages in {name} are not valid JSON" in warning

@@ -7,7 +7,7 @@ from typing import Any
 from loopjudge.files.json_text import parse_embedded
 from loopjudge.files.limits import MAX_NESTING, too_deep
 from loopjudge.readers.formats.chat_message import ChatMessage
-from loopjudge.readers.formats.otel_messages import answer_of, prompt_of
+from loopjudge.readers.formats.otel_messages import answer_of, prompt_of, unreadable_lists
 from loopjudge.readers.formats.span import Span, SpanKind
 from loopjudge.readers.formats.span_runs import runs_of_spans
 from loopjudge.readers.values import (
@@ -105,6 +105,7 @@ def _read_tool(span: Span, attributes: Json, problem: str) -> None:
 
 
 def _read_model(span: Span, attributes: Json, events: list[Json]) -> None:
+    span.unreadable = unreadable_lists(attributes, events)
     answer = answer_of(attributes, events)
     if answer is None and span.error:  # the request failed, so the model took no turn
         return

@@ -8,6 +8,9 @@ from loopjudge.readers.formats.chat import messages_in, one_answer
 from loopjudge.readers.formats.chat_message import ChatMessage
 from loopjudge.readers.values import Json, as_dict, as_str, dicts, first
 
+_INPUT_LISTS = ("gen_ai.input.messages", "llm.input_messages")
+_OUTPUT_LISTS = ("gen_ai.output.messages", "llm.output_messages")
+
 
 def _indexed(attributes: Json, name: str) -> list[Json]:
     """A list whose items' fields are flattened as name.0.field, or that is stored whole."""
@@ -75,7 +78,7 @@ def _message_events(attributes: Json, events: list[Json], suffix: str) -> list[J
 
 
 def prompt_of(attributes: Json, events: list[Json]) -> list[ChatMessage]:
-    names = ("gen_ai.input.messages", "llm.input_messages", "gen_ai.prompt")
+    names = (*_INPUT_LISTS, "gen_ai.prompt")
     found = _listed(attributes, events, names, "user") or _message_events(
         attributes, events, ".message"
     )
@@ -83,9 +86,19 @@ def prompt_of(attributes: Json, events: list[Json]) -> list[ChatMessage]:
 
 
 def answer_of(attributes: Json, events: list[Json]) -> ChatMessage | None:
-    names = ("gen_ai.output.messages", "llm.output_messages", "gen_ai.completion")
+    names = (*_OUTPUT_LISTS, "gen_ai.completion")
     found = _listed(attributes, events, names, "assistant") or _message_events(
         attributes, events, ".choice"
     )
     given = found or first(attributes, "output.value", "gen_ai.completion")
     return one_answer(messages_in(given, "assistant"))
+
+
+def unreadable_lists(attributes: Json, events: list[Json]) -> list[str]:
+    """The names of the message lists that are not JSON, as when a tracer has cut them short."""
+    return [
+        name
+        for holder in (attributes, *events)
+        for name in (*_INPUT_LISTS, *_OUTPUT_LISTS)
+        if as_str(parse_embedded(holder.get(name)))
+    ]

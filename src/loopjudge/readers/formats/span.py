@@ -1,6 +1,6 @@
 """A model call, a tool call or a container of them, as any tracer records it."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal
 
@@ -28,6 +28,8 @@ class Span:
     args: Any = None
     result: str | None = None
     call_id: str = ""
+    unreadable: Sequence[str] = ()
+    """The attributes whose messages could not be read."""
 
     def take_output(self, output: Any, problem: str) -> None:
         """A tool's output, which LangChain wraps in a message, or else why it failed."""

@@ -61,7 +61,12 @@ def _read_line(spans: list[Span], fallback_task: str = "") -> Trace:
     if not any(message.role == "user" for message in messages):
         run.hear(fallback_task)
     add_messages(run, messages)
-    if messages and not any(m.text or m.thinking or m.calls or m.results for m in messages):
+    if lost := sorted({name for span in spans for name in span.unreadable}):
+        run.warn(
+            f"messages in {' and '.join(lost)} are not valid JSON and were left out; "
+            "if the tracer cut them short, raise its limit on attribute length"
+        )
+    elif messages and not any(m.text or m.thinking or m.calls or m.results for m in messages):
         run.warn("the spans hold no messages; turn on the tracer's capture of content in spans")
     return run.build()
 
