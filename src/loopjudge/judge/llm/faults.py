@@ -24,6 +24,8 @@ Kind = Literal[
     "other",
 ]
 
+KEY_REFUSED = (401, 403)
+
 # Providers agree on no code for these, so their wording is all there is to go by.
 _OVERFLOW = ("context length", "context window", "context size", "context_length", "is too long")
 _MODE = ("response_format", "schema", "json_object", "tool", "function", "grammar", "structured")
@@ -48,7 +50,7 @@ def classify(error: BaseException) -> Fault:
     detail = safe_detail(str(error).removeprefix(f"litellm.{name}: ").removeprefix(f"{name}: "))
     if not isinstance(status, int):
         return Fault("invalid", f"the answer cannot be read: {detail}")
-    if status in (401, 403) or _mentions(text, _NO_KEY):
+    if status in KEY_REFUSED or _mentions(text, _NO_KEY):
         return Fault("key", f"the API key is missing or was rejected: {detail}")
     if "llm provider not provided" in text:
         return Fault("provider", "litellm knows no such model; name it as provider/model")

@@ -10,9 +10,10 @@ from typing import Any
 
 import httpx
 
+from loopjudge.judge.llm.faults import KEY_REFUSED
+
 Outcome = httpx.Response | httpx.HTTPError
 
-_KEY_REFUSED = (401, 403)
 _KEY_HEADERS = ("authorization", "api-key")
 
 
@@ -71,6 +72,6 @@ class Session(httpx.Client):
 
 def _has_a_new_key(request: httpx.Request, earlier: httpx.Response) -> bool:
     """As when a token has expired, and litellm has got another."""
-    return earlier.status_code in _KEY_REFUSED and any(
+    return earlier.status_code in KEY_REFUSED and any(
         request.headers.get(name) != earlier.request.headers.get(name) for name in _KEY_HEADERS
     )

@@ -50,12 +50,10 @@ def is_setup(text: str) -> bool:
 
 
 def unwrap_output(output: str | None) -> tuple[str | None, bool | None]:
-    if output and output.startswith(_SCRIPT_STARTS):
+    if output and output.startswith(_SCRIPT_STARTS + _HEADER_STARTS):
         header, found, body = output.partition("\nOutput:")
-        if found:
+        if found and output.startswith(_SCRIPT_STARTS):
             return _script_output(header.partition("\n")[0], body)
-    if output and output.startswith(_HEADER_STARTS):
-        header, found, body = output.partition("\nOutput:")
         if found:
             body = body.removeprefix("\n")
             if status := _EXIT_STATUS.search(header):
