@@ -87,7 +87,7 @@ def test_encodings(text, encoding, saved):
         ('{"id": 1}\n{"id": }\n{"id": 3}\n', "line 2: invalid JSON"),
         ('{"id": 1}\n{"id', "line 2: the JSON is cut short"),
         ('[{"id": 1}, 2]', "expected an object"),
-        (gzip.compress(b"id,note\na,b\n")[:-4], "cut short"),
+        (gzip.compress(b"id,note\na,b\n", mtime=0)[:-4], "cut short"),
         (b"\xd0\xcf\x11\xe0\xa1\xb1", "save it as .xlsx or CSV"),
     ],
 )
