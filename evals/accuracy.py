@@ -1,15 +1,16 @@
 """Tables that set detectors' answers against the labels."""
 
-from collections.abc import Iterator
+from collections.abc import Sequence
 from statistics import median
 
 from evals.answers import Answer, Answers
-from evals.datasets import LONG_WEB_RUN, Data, Example
+from evals.datasets import Data, Example
 from evals.markdown import count, figure, section
 from loopjudge.agreement.scores import LoopScore, score_loops
 from loopjudge.safe_text import excerpt
 
 Detectors = dict[str, Answers]
+BINS = 10
 
 
 def overview(title: str, data: Data, detectors: Detectors, note: str = "") -> str:
@@ -17,29 +18,47 @@ def overview(title: str, data: Data, detectors: Detectors, note: str = "") -> st
     return section(title, rows, note)
 
 
-def details(data: Data, detectors: Detectors) -> Iterator[str]:
-    sets = {
-        "Coding runs (model-labelled)": data.coding,
-        "Coding runs, SWE-agent only": data.swe_agent,
-        "Web runs (labelled by AgentRewardBench's annotators)": data.web,
-        f"Web runs of {LONG_WEB_RUN} steps or more": data.long_web,
-        "Reported cases (model-labelled)": data.reported,
-        "Scripted cases (model-labelled)": data.scripted,
-    }
-    for title, examples in sets.items():
-        if examples:
-            rows = [{"detector": name} | _detail(examples, a) for name, a in detectors.items()]
-            loops = sum(example.is_loop for example in examples)
-            yield section(f"{title}: {len(examples)} runs, {loops} loops", rows)
+def details(data: Data, name: str, answers: Answers) -> str:
+    parts = {kind: examples for kind, examples in data.sets().items() if kind != "solved"}
+    for kind in ("field", "cases"):
+        for source in sorted({example.source for example in parts.get(kind, ())}):
+            parts[f"{kind}: {source}"] = [e for e in parts[kind] if e.source == source]
+    rows = [{"runs": title} | _detail(examples, answers) for title, examples in parts.items()]
+    return section(f"In detail: {name}", rows)
+
+
+def calibration(examples: Sequence[Example], answers: Answers) -> str:
+    bins: list[list[tuple[float, bool]]] = [[] for _ in range(BINS)]
+    for example, answer in _answered(examples, answers):
+        probability = answer.probability or 0.0
+        bins[min(int(probability * BINS), BINS - 1)].append((probability, example.is_loop))
+    rows, error = [], 0.0
+    for place, pairs in enumerate(bins):
+        if pairs:
+            said, seen = (sum(values) / len(pairs) for values in zip(*pairs, strict=True))
+            error += abs(said - seen) * len(pairs) / sum(map(len, bins))
+            name = f"{place / BINS:.1f}-{(place + 1) / BINS:.1f}"
+            rows.append({"probability": name, "runs": len(pairs), "mean": figure(said), "loops": figure(seen)})
+    return section("Calibration", rows, f"Expected calibration error: {error:.3f}")
+
+
+def sent_to_a_model(data: Data, answers: Answers) -> str:
+    rows = [
+        {
+            "runs": name,
+            "loops sent": count(a.sent for e, a in _answered(examples, answers) if e.is_loop),
+            "all runs sent": count(a.sent for _, a in _answered(examples, answers)),
+        }
+        for name, examples in data.sets().items()
+    ]
+    return section("What would reach a named model", rows)
 
 
 def mistakes(data: Data, name: str, answers: Answers) -> str:
-    """Runs on the wrong side of loop or not, and cases with the wrong label."""
     rows = [
         {
             "set": set_name,
             "id": example.id,
-            "group": example.group or None,
             "steps": len(example.trace.steps),
             "labelled": example.label or ("loop" if example.is_loop else "not a loop"),
             "fifth cycle": example.fifth_cycle_step,
@@ -50,43 +69,39 @@ def mistakes(data: Data, name: str, answers: Answers) -> str:
         for set_name, examples in data.sets().items()
         for example, answer in _answered(examples, answers)
         if answer.is_loop != example.is_loop
-        or (set_name in ("reported", "scripted") and answer.label != example.label)
     ]
     return section(f"What {name} got wrong", rows)
 
 
 def _headline(data: Data, answers: Answers) -> dict[str, object]:
-    row: dict[str, object] = {}
-    if data.coding:
-        row["coding F1"] = figure(_score(data.coding, answers).f1)
-        row["SWE-agent F1"] = figure(_score(data.swe_agent, answers).f1)
-    if data.solved:
-        row["solved runs flagged"] = count(a.is_loop for _, a in _answered(data.solved, answers))
-    if data.web:
-        row["web F1"] = figure(_score(data.web, answers).f1)
-        row[f"web F1, {LONG_WEB_RUN}+ steps"] = figure(_score(data.long_web, answers).f1)
-    for name, examples in (("reported", data.reported), ("scripted", data.scripted)):
-        pairs = _answered(examples, answers)
-        right = sum(answer.is_loop == example.is_loop for example, answer in pairs)
-        row[f"{name} right"] = f"{right}/{len(pairs)}" if pairs else None
-        if any(answer.label for _, answer in pairs):
-            exact = sum(answer.label == example.label for example, answer in pairs)
-            row[f"{name} exact"] = f"{exact}/{len(pairs)}"
+    sure = [example for example in data.field if example.sure]
+    sets = {"field F1": data.field, "on sure labels": sure, "coding F1": data.coding}
+    sets["web F1"] = data.web
+    row: dict[str, object] = {
+        title: figure(_score(examples, answers).f1)
+        for title, examples in sets.items()
+        if _answered(examples, answers)
+    }
+    if solved := _answered(data.solved, answers):
+        row["solved runs flagged"] = count(answer.is_loop for _, answer in solved)
+    if cases := _answered(data.cases, answers):
+        row["cases right"] = count(answer.is_loop == e.is_loop for e, answer in cases)
     return row
 
 
-def _detail(examples: list[Example], answers: Answers) -> dict[str, object]:
-    score = _score(examples, answers)
+def _detail(examples: Sequence[Example], answers: Answers) -> dict[str, object]:
+    score, pairs = _score(examples, answers), _answered(examples, answers)
     row: dict[str, object] = {
+        "loops": count(example.is_loop for example in examples),
         "precision": figure(score.precision, score.intervals["precision"]),
         "recall": figure(score.recall, score.intervals["recall"]),
         "F1": figure(score.f1, score.intervals["f1"]),
-        "missed": score.fn,
-        "false alarms": score.fp,
+        "right": count(answer.is_loop == example.is_loop for example, answer in pairs),
+        "exact": count(answer.label == e.label for e, answer in pairs if e.label),
     }
     delays = [
         answer.detected_step - example.fifth_cycle_step
-        for example, answer in _answered(examples, answers)
+        for example, answer in pairs
         if answer.is_loop and answer.detected_step and example.fifth_cycle_step
     ]
     if delays:
@@ -96,9 +111,9 @@ def _detail(examples: list[Example], answers: Answers) -> dict[str, object]:
     return row
 
 
-def _score(examples: list[Example], answers: Answers) -> LoopScore:
+def _score(examples: Sequence[Example], answers: Answers) -> LoopScore:
     return score_loops((e.is_loop, answer.is_loop) for e, answer in _answered(examples, answers))
 
 
-def _answered(examples: list[Example], answers: Answers) -> list[tuple[Example, Answer]]:
+def _answered(examples: Sequence[Example], answers: Answers) -> list[tuple[Example, Answer]]:
     return [(example, answers[example.id]) for example in examples if example.id in answers]

@@ -1,18 +1,27 @@
 """What each detector says of each run, in one shape."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 
+from evals import command
+from evals.datasets import Example
 from loopjudge.config import Settings
 from loopjudge.errors import InputError
 from loopjudge.judge.engine import judge_trace, make_judge
+from loopjudge.judge.llm.judge import needs_model
+from loopjudge.judge.monitor import screen_trace
+from loopjudge.judge.rules import RulesJudge
 from loopjudge.rowfiles import read_rows
+from loopjudge.screen.score import Score
 from loopjudge.trace import Trace
 from loopjudge.verdict import Row
 
 MODEL_REQUESTS_AT_ONCE = 4
+
+Scores = Callable[[Example], Score]
+"""The score to screen each run with, such as one that was fitted without it."""
 
 
 @dataclass(frozen=True)
@@ -22,10 +31,26 @@ class Answer:
     label: str | None = None
     """None for a detector that says only whether there is a loop."""
     reason: str = ""
+    probability: float | None = None
+    sent: bool | None = None
+    """A named model would be asked about the run."""
 
 
 Answers = dict[str, Answer]
 """By run id. A run with no verdict is missing, and never counts as "not a loop"."""
+
+
+def from_screen(examples: Sequence[Example], settings: Settings, scores: Scores) -> Answers:
+    judge = RulesJudge(settings.model_copy(update={"similarity": "off"}))
+
+    def answer(example: Example) -> Answer:
+        case = screen_trace(example.trace, settings, scores(example))
+        said, sent = judge.judge(case), needs_model(case, settings)
+        return Answer(
+            said.is_loop, said.detected_step, said.label, said.reason, said.loop_probability, sent
+        )
+
+    return dict(zip((e.id for e in examples), command.in_parallel(answer, examples), strict=True))
 
 
 def from_rule(rule: Callable[[Trace], int | None], traces: Iterable[Trace]) -> Answers:

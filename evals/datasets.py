@@ -1,9 +1,10 @@
 """The labelled runs of a data folder, and the project's own cases."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass, field, fields
+import zlib
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, fields
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from loopjudge.errors import InputError
 from loopjudge.files.tables import read_records
@@ -12,7 +13,15 @@ from loopjudge.trace import Trace
 from loopjudge.verdict import LABELS, LOOP_LABELS
 
 OWN_CASES = Path(__file__).parent / "cases"
-LONG_WEB_RUN = 10
+OWN_LABELS = Path(__file__).parent / "labels"
+
+
+
+class Loop(NamedTuple):
+    first: int
+    fifth: int
+    """The last step of its fifth cycle."""
+    last: int | None
 
 
 @dataclass(frozen=True)
@@ -21,55 +30,63 @@ class Example:
     is_loop: bool
     label: str | None = None
     """None where the source says only whether it is a loop."""
-    start_step: int | None = None
-    fifth_cycle_step: int | None = None
-    group: str = ""
-    """The harness of a coding run, or the kind of a case."""
+    loops: tuple[Loop, ...] = ()
+    source: str = "cases"
+    """The harness or the benchmark that it comes from, or the origin of a case."""
+    task: str = ""
+    """Runs of one task, and cases of one kind, are kept in one fold."""
+    sure: bool = True
+    sealed: bool = False
+    """No one looked at it, or at its verdict, while the screen was being designed."""
 
     @property
     def id(self) -> str:
         return self.trace.id
 
+    @property
+    def fifth_cycle_step(self) -> int | None:
+        return min((loop.fifth for loop in self.loops), default=None)
+
 
 @dataclass
 class Data:
-    coding: list[Example] = field(default_factory=list)
-    solved: list[Example] = field(default_factory=list)
+    field: Sequence[Example] = ()
+    coding: Sequence[Example] = ()
+    solved: Sequence[Example] = ()
     """Coding runs that passed their benchmark, taken to hold no loop."""
-    web: list[Example] = field(default_factory=list)
-    reported: list[Example] = field(default_factory=list)
-    scripted: list[Example] = field(default_factory=list)
+    web: Sequence[Example] = ()
+    cases: Sequence[Example] = ()
 
-    @property
-    def swe_agent(self) -> list[Example]:
-        return [example for example in self.coding if example.group == "swe-agent"]
-
-    @property
-    def long_web(self) -> list[Example]:
-        return [example for example in self.web if len(example.trace.steps) >= LONG_WEB_RUN]
-
-    def sets(self) -> dict[str, list[Example]]:
+    def sets(self) -> dict[str, Sequence[Example]]:
         return {f.name: getattr(self, f.name) for f in fields(self) if getattr(self, f.name)}
 
-    def traces(self) -> list[Trace]:
-        """Each run once, though a coding run may be both labelled and solved."""
-        return list({e.id: e.trace for examples in self.sets().values() for e in examples}.values())
+    def examples(self) -> list[Example]:
+        """Each run once. A coding run may be both labelled and solved, and its label wins."""
+        every = (e for examples in reversed(self.sets().values()) for e in examples)
+        return list({example.id: example for example in every}.values())
+
+    def sealed(self) -> "Data":
+        return Data(**{name: [e for e in each if e.sealed] for name, each in self.sets().items()})
+
+    def unsealed(self) -> "Data":
+        return Data(**{n: [e for e in each if not e.sealed] for n, each in self.sets().items()})
 
 
 def load(folder: Path | None) -> Data:
-    """The sets that `folder` has, with the project's own cases unless it has its own."""
-    data = Data(reported=_cases(OWN_CASES, "reported"), scripted=_cases(OWN_CASES, "scripted"))
+    """The sets that `folder` has, and the project's own cases."""
+    cases = _join(OWN_CASES / "labels.csv", read_traces(OWN_CASES / "traces"))
+    data = Data(cases=[_case(row, trace) for row, trace in cases])
     if folder is None:
         return data
-    if not any((folder / name).is_dir() for name in ("coding", "web", "reported")):
-        raise InputError(f"{folder}: has no coding, web or reported folder")
+    if not any((folder / name).is_dir() for name in ("field", "coding", "web")):
+        raise InputError(f"{folder}: has no field, coding or web folder")
+    if (folder / "field").is_dir():
+        data.field = _field(folder / "field")
     if (folder / "coding").is_dir():
         data.coding, data.solved = _coding(folder / "coding")
     if (folder / "web").is_dir():
         rows = _join(folder / "web" / "labels.csv", read_traces(folder / "web" / "runs.jsonl"))
-        data.web = [Example(trace, row["looping"] == "Yes") for row, trace in rows]
-    if (folder / "reported").is_dir():
-        data.reported = _cases(folder / "reported", "reported")
+        data.web = [_web(row, trace) for row, trace in rows]
     return data
 
 
@@ -83,36 +100,72 @@ def read_traces(path: Path) -> dict[str, Trace]:
     return traces
 
 
+def _field(folder: Path) -> list[Example]:
+    traces = read_traces(folder / "runs")
+    facts = {row["id"]: row for row, _ in _join(folder / "outcomes.csv", traces)}
+    return [
+        _labelled(row, trace, facts[trace.id]["source"], facts[trace.id]["task"], sealed)
+        for row, trace, sealed in _labels(folder, traces)
+    ]
+
+
 def _coding(folder: Path) -> tuple[list[Example], list[Example]]:
     traces = read_traces(folder / "runs")
     outcomes = list(_join(folder / "outcomes.csv", traces))
-    harness = {trace.id: row["harness"] for row, trace in outcomes}
-    rows = _join(folder / "labels.csv", traces)
-    labelled = [_labelled(row, trace, harness[trace.id]) for row, trace in rows]
+    tasks = {name: "__".join(name.split("__")[-2:]) for name in traces}
+    labelled = [
+        _labelled(row, trace, "coding", tasks[trace.id], sealed)
+        for row, trace, sealed in _labels(folder, traces)
+    ]
+    looked_at = {example.id for example in labelled if not example.sealed}
     # Nearly all the labelled loops are in SWE-agent runs, so those are not taken to be clean.
     solved = [
-        Example(trace, is_loop=False, group=row["harness"])
+        Example(
+            trace,
+            is_loop=False,
+            source="coding",
+            task=tasks[trace.id],
+            sealed=_is_drawn(tasks[trace.id]) and trace.id not in looked_at,
+        )
         for row, trace in outcomes
         if str(row["resolved"]).lower() == "true" and row["harness"] != "swe-agent"
     ]
     return labelled, solved
 
 
-def _cases(folder: Path, origin: str) -> list[Example]:
-    return [
-        _labelled(row, trace, row["kind"])
-        for row, trace in _join(folder / "labels.csv", read_traces(folder / "traces"))
-        if row.get("origin", "reported") == origin
-    ]
+def _web(row: dict[str, Any], trace: Trace) -> Example:
+    task = row["source"].rpartition("__")[0]
+    return Example(trace, row["looping"] == "Yes", source="web", task=task, sealed=_is_drawn(task))
 
 
-def _labelled(row: dict[str, Any], trace: Trace, group: str) -> Example:
+def _case(row: dict[str, Any], trace: Trace) -> Example:
+    kind = row["kind"].removesuffix("-stuck")
+    return _labelled(row, trace, row["origin"], kind, row["origin"].startswith("sealed"))
+
+
+def _is_drawn(task: str) -> bool:
+    return zlib.crc32(task.encode()) % 2 == 1
+
+
+def _labels(folder: Path, traces: dict[str, Trace]) -> Iterator[tuple[dict[str, Any], Trace, bool]]:
+    """The folder's own labels, then this project's for its other runs, which are sealed."""
+    given = list(_join(folder / "labels.csv", traces))
+    yield from ((row, trace, False) for row, trace in given)
+    others = traces.keys() - {trace.id for _, trace in given}
+    for row in read_records(OWN_LABELS / f"{folder.name}.csv"):
+        if row["id"] in others:
+            yield row, traces[row["id"]], True
+
+
+def _labelled(row: dict[str, Any], trace: Trace, source: str, task: str, sealed: bool) -> Example:
     if row["label"] not in LABELS:
         raise InputError(f"{trace.id}: unknown label '{row['label']}'")
-    start, fifth = (
-        int(row[k]) if row[k] else None for k in ("loop_start_step", "fifth_cycle_step")
-    )
-    return Example(trace, row["label"] in LOOP_LABELS, row["label"], start, fifth, group)
+    loops = [Loop(*map(int, loop.split("-"))) for loop in (row.get("loops") or "").split()]
+    if not loops and row.get("fifth_cycle_step"):
+        last = int(row["loop_end_step"]) if row.get("loop_end_step") else None
+        loops = [Loop(int(row["loop_start_step"]), int(row["fifth_cycle_step"]), last)]
+    is_loop, sure = row["label"] in LOOP_LABELS, row.get("sure") != "no"
+    return Example(trace, is_loop, row["label"], tuple(loops), source, task, sure, sealed)
 
 
 def _join(sheet: Path, traces: dict[str, Trace]) -> Iterator[tuple[dict[str, Any], Trace]]:

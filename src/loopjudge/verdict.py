@@ -88,6 +88,8 @@ class Episode(_Frozen):
     """Unique in the run, and the same while the episode grows."""
     label: Label
     confidence: float = Field(ge=0, le=1)
+    loop_probability: float | None = Field(default=None, ge=0, le=1)
+    """The screen's, whoever judged. None for an episode that only a model found."""
     reason: str
     below_threshold: bool
     """Too few cycles to set the run's label."""
@@ -134,6 +136,8 @@ class _Judgement(_Frozen):
     """The fields that a verdict and its stored row share."""
 
     steps: int = 0
+    loop_probability: float | None = Field(default=None, ge=0, le=1)
+    """The screen's, that the run holds a loop, whoever judged. None in older files."""
     reason: str = ""
     judge: str = "rules"
     prompt_version: str | None = None

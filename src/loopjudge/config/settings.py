@@ -12,10 +12,15 @@ from loopjudge.config.judge import JudgeSettings
 from loopjudge.config.screen import ScreenSettings
 from loopjudge.errors import UsageError
 
+
+def _lines(ask: float, warn: float, stop: float) -> dict[str, float]:
+    return {"ask_probability": ask, "warn_probability": warn, "stop_probability": stop}
+
+
 PRESETS: dict[str, dict[str, Any]] = {
-    "low": {"min_cycles": 8, "stall_steps": 16},
+    "low": {"min_cycles": 8, "stall_steps": 16} | _lines(0.2, 0.65, 0.9),
     "medium": {},
-    "high": {"min_cycles": 4, "stall_steps": 6},
+    "high": {"min_cycles": 4, "stall_steps": 6} | _lines(0.05, 0.35, 0.7),
 }
 
 

@@ -13,6 +13,7 @@ from loopjudge.guard.decorator import Decorator, Measure, Turns
 from loopjudge.guard.driver import drive, drive_async
 from loopjudge.guard.guard import Callback, Flow, Guard
 from loopjudge.guard.intake import Clock, Details, Intake, message_text
+from loopjudge.guard.saved_watch import dump_watch
 from loopjudge.guard.saving import Saved, settings_to_save
 from loopjudge.guard.state import RunState
 from loopjudge.trace import Message, MessageKind
@@ -71,7 +72,7 @@ class Auditor:
     def save(self) -> dict[str, Any]:
         """The whole state as JSON values, of bounded size. It quotes the latest steps."""
         with self._lock:
-            return Saved(self._state, self._guard.monitor.dump(), self._given).dump()
+            return Saved(self._state, dump_watch(self._guard.monitor), self._given).dump()
 
     @property
     def task(self) -> str:

@@ -35,8 +35,13 @@ class Reading:
     """Polling past its limit, which is not a model's to excuse."""
 
     @property
+    def sure(self) -> bool:
+        """A model's word is enough to refuse and stop. The screen's must be above its high line."""
+        return self.standing.sure or self.ruling.label in LOOP_LABELS
+
+    @property
     def rung(self) -> int:
-        """Cycles beyond the threshold. The bare count jumps when another detector takes over."""
+        """Cycles beyond the threshold, which may be a tool's own."""
         return self.standing.cycles - self.standing.threshold
 
 

@@ -21,7 +21,7 @@ from loopjudge.guard.responses import Responses
 from loopjudge.guard.state import RunState
 from loopjudge.guard.step_log import StepLog
 from loopjudge.judge.monitor import Monitor
-from loopjudge.screen.sketch import load_minhash
+from loopjudge.screen.memory import load_minhash
 from loopjudge.trace import Message, Step
 from loopjudge.verdict import Verdict
 

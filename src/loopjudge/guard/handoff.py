@@ -13,6 +13,7 @@ from loopjudge.judge.case import Case
 from loopjudge.safe_text import printable
 from loopjudge.screen.calls import read_call
 from loopjudge.screen.feedback import read_feedback
+from loopjudge.screen.frames import Body, unwrap
 from loopjudge.trace import Step
 from loopjudge.verdict import Episode, Verdict
 
@@ -120,7 +121,9 @@ def _listed(title: str, items: list[str]) -> str:
 def _outcome(step: Step) -> str:
     if step.tool is None:
         return "talk"
-    outcome = read_feedback(step, read_call(step.tool, step.args)).outcome
+    call, body = read_call(step.tool, step.args), Body.of(unwrap(step.result or ""))
+    feedback = read_feedback(step.result, step.error, call, body)
+    outcome = "pending" if feedback.pending and not feedback.complaint else feedback.outcome
     return "failed" if step.error and step.result else outcome
 
 

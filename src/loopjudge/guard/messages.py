@@ -28,9 +28,12 @@ def quote(text: str, limit: int = 200) -> str:
     return excerpt(masked(clip(text, 20 * limit)), limit)
 
 
-def loop_summary(episode: Episode, label: Label, cycles: int) -> str:
+def loop_summary(episode: Episode, label: Label, cycles: int, *, sure: bool = True) -> str:
     kind = "A doom loop" if label == "doom_loop" else "A suspected loop"
     attempts = f"{cycles} attempts since step {episode.start_step} got no further"
+    if not sure:
+        kind = "A possible loop"
+        attempts = f"{cycles} attempts since step {episode.start_step} look much alike"
     feedback = f" Feedback: {quote(episode.feedback, 300)}" if episode.feedback else ""
     return f"{kind}: {attempts} ({quote(episode.outcome)}).{feedback}"
 
@@ -38,6 +41,10 @@ def loop_summary(episode: Episode, label: Label, cycles: int) -> str:
 def loop_warning(summary: str, advice: str, label: Label, cycles_left: int | None) -> str:
     refusal = " Do not repeat a call that you have tried." if label == "doom_loop" else ""
     return f"loopjudge: {summary}\n{advice}{refusal}{_countdown(cycles_left)}"
+
+
+def loop_doubt(summary: str, advice: str) -> str:
+    return f"loopjudge: {summary}\n{advice} If these repeats are meant, carry on."
 
 
 def loop_refusal(summary: str, advice: str, cycles_left: int | None) -> str:

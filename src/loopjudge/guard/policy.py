@@ -67,9 +67,15 @@ class Ladder:
     warned_at: int | None = None
     doom_warned_at: int | None = None
     reminded: bool = False
+    reached: int | None = None
+    """The cycles at the last response."""
 
-    def climb(self, label: Label | None, cycles: int, grace: Grace) -> Action:
-        """The response that is due. Each warning is given once."""
+    def climb(self, label: Label | None, cycles: int, grace: Grace, *, sure: bool = True) -> Action:
+        """The response that is due. Each warning is given once, and a cycle of which the judge is
+        not sure brings the stop no nearer."""
+        if not sure and self.reached is not None:
+            self._postpone(cycles - self.reached)
+        self.reached = cycles
         if label not in ("doom_loop", "suspected_loop"):
             self.warned_at, self.doom_warned_at, self.reminded = None, None, False
             return "continue"
@@ -78,11 +84,17 @@ class Ladder:
             self.warned_at = cycles
         if label == "doom_loop" and self.doom_warned_at is None:
             self.doom_warned_at, first = cycles, True
-        if cycles >= self.stop_at(label, grace):
+        if sure and cycles >= self.stop_at(label, grace):
             return "stop"
         if label == "suspected_loop" and cycles >= self.warned_at + grace.suspected_warn:
             first, self.reminded = first or not self.reminded, True
         return "warn" if first else "continue"
+
+    def _postpone(self, cycles: int) -> None:
+        if self.warned_at is not None:
+            self.warned_at += cycles
+        if self.doom_warned_at is not None:
+            self.doom_warned_at += cycles
 
     def stop_at(self, label: Label, grace: Grace) -> int:
         if label == "doom_loop":

@@ -12,6 +12,7 @@ from loopjudge.guard.driver import drive
 from loopjudge.guard.guard import Guard
 from loopjudge.guard.state import RunState
 from loopjudge.judge.monitor import Monitor
+from loopjudge.screen.score import Score
 from loopjudge.trace import Step, Trace
 from loopjudge.verdict import LABELS, Verdict
 
@@ -39,12 +40,12 @@ class Replay(BaseModel):
     verdict: Verdict
 
 
-def replay(trace: Trace, settings: Settings) -> Replay:
+def replay(trace: Trace, settings: Settings, score: Score | None = None) -> Replay:
     """The recorded agent cannot react, so a call that would have been refused counts as a refusal,
     and its result goes unseen. Only recorded times are used, and nothing is written."""
     settings = settings.model_copy(update={"on_trip": "return", "step_log": None})
     state = RunState(run_id=trace.id, task=trace.task)
-    guard = Guard(settings, state, Monitor(settings, trace.task), patient=True)
+    guard = Guard(settings, state, Monitor(settings, trace.task, score), patient=True)
     guard.check_setup()
     events, verdict = [], None
     for number, step in enumerate(trace.steps, start=1):

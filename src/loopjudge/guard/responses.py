@@ -45,7 +45,7 @@ class Responses:
             return None
         self.audits.collect()
         reading = self._reading()
-        if reading and reading.firm and reading.label == "doom_loop":
+        if reading and reading.firm and reading.sure and reading.label == "doom_loop":
             # A call of the turn that drew the warning was made before the agent could read it.
             unread = step.group is not None and step.group == self._state.warned_group
             warned = reading.ruling.ladder.doom_warned_at is not None and not unread
@@ -79,7 +79,7 @@ class Responses:
         reading = self._reading()
         if reading is None:
             return None
-        action = reading.ruling.ladder.climb(reading.label, reading.rung, self._grace)
+        action = self._climb(reading)
         early = self._confirm_early and action == "warn" and reading.label == "doom_loop"
         if self._confirm_early and step.refused:
             reading.ruling.confirmed |= action == "stop"  # no answer leaves a stop standing
@@ -90,7 +90,7 @@ class Responses:
             # Other threads may have moved the run on, and the answer may have changed the label.
             if (reading := self._reading()) is None:
                 return None
-            action = reading.ruling.ladder.climb(reading.label, reading.rung, self._grace)
+            action = self._climb(reading)
             if early and reading.label in LOOP_LABELS:
                 action = "warn"  # the ladder gives a warning only once
         if action == "stop" and (not reading.firm or self._needs_confirming(reading)):
@@ -101,6 +101,10 @@ class Responses:
         if action == "warn":
             self._state.warned_group = step.group
         return None if action == "continue" else self._loop_trip(action, reading)
+
+    def _climb(self, reading: Reading) -> Action:
+        ladder = reading.ruling.ladder
+        return ladder.climb(reading.label, reading.rung, self._grace, sure=reading.sure)
 
     def _to_unscreened(self, audit: Audit) -> Tripping:
         """The screen counts no cycles here, so turns stand in, and only an audit moves it on."""
@@ -180,8 +184,10 @@ class Responses:
         label: Label = "suspected_loop" if reading.label == "suspected_loop" else "doom_loop"
         cycles, advice = reading.standing.cycles, messages.quote(judged.advice, 600)
         left = reading.ruling.ladder.stop_at(label, self._grace) - reading.rung
-        text = messages.loop_summary(episode, label, cycles)
-        if action == "warn":
+        text = messages.loop_summary(episode, label, cycles, sure=reading.sure)
+        if action == "warn" and not reading.sure:
+            text = messages.loop_doubt(text, advice)
+        elif action == "warn":
             text = messages.loop_warning(text, advice, label, left)
         elif action == "refuse":
             text = messages.loop_refusal(text, advice, left)

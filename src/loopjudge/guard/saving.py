@@ -9,11 +9,12 @@ from pydantic import TypeAdapter, ValidationError
 
 from loopjudge.config import Settings
 from loopjudge.errors import InputError
+from loopjudge.guard.saved_watch import from_version_1, load_watch
 from loopjudge.guard.state import RunState
 from loopjudge.judge.monitor import Monitor
 
 FORMAT = "loopjudge-state"
-VERSION = 1
+VERSION = 2
 
 
 @dataclass(slots=True)
@@ -35,26 +36,28 @@ class Saved:
     def load(cls, state: Any) -> "Saved":
         if not isinstance(state, Mapping) or state.get("format") != FORMAT:
             raise InputError("not a saved Auditor: restore() takes the dict that save() returned")
-        if state.get("version") != VERSION:
+        if state.get("version") not in (1, VERSION):
             raise InputError(
                 f"the saved Auditor has version {state.get('version')!r}, and this loopjudge "
-                f"reads version {VERSION}: upgrade loopjudge"
+                f"reads up to version {VERSION}: upgrade loopjudge"
             )
         try:
             run = _run_adapter().validate_python(state["run"])
-            return cls(run, dict(state["monitor"]), dict(state["settings"]))
+            monitor = dict(state["monitor"])
+            monitor = from_version_1(monitor) if state["version"] == 1 else monitor
+            return cls(run, monitor, dict(state["settings"]))
         except ValidationError as error:
             problem = error.errors()[0]
             place = ".".join(map(str, ("run", *problem["loc"])))
             raise InputError(f"the saved Auditor is damaged at {place}: {problem['msg']}") from None
-        except (KeyError, TypeError, ValueError) as error:
+        except (LookupError, TypeError, ValueError, AttributeError) as error:
             raise InputError(f"the saved Auditor is damaged: {error!r}") from None
 
     def make_monitor(self, settings: Settings) -> Monitor:
         if self.monitor is None:
             return Monitor(settings, self.run.task)
         try:
-            return Monitor.load(self.monitor, settings)
+            return load_watch(self.monitor, settings)
         except (LookupError, TypeError, ValueError, AttributeError) as error:
             raise InputError(
                 f"the saved Auditor is damaged at monitor: {type(error).__name__}"

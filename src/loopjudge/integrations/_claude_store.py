@@ -22,7 +22,7 @@ from loopjudge.integrations._claude_agent import ClaudeAgent, Memory
 from loopjudge.integrations._guard import require_token_price, run_keywords
 from loopjudge.integrations._run import Run
 
-STATE_VERSION = 1
+STATE_VERSION = 2
 KEEP_SECONDS = 14 * 24 * 3600
 LOCK_SECONDS = 25
 
@@ -64,7 +64,7 @@ class StateFiles:
         try:
             state = orjson.loads(path.read_bytes())
             version = state["version"]
-            if version == STATE_VERSION:
+            if version in (1, STATE_VERSION):  # they differ only in the Auditor's own state
                 run = Run(_HookAuditor.restore(state["auditor"], **keywords), depth)
                 run.note(tokens=int(state["unrecorded_tokens"]))
                 return ClaudeAgent(run, TypeAdapter(Memory).validate_python(state["memory"]))

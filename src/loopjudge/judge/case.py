@@ -19,7 +19,9 @@ class Case:
     """By number, in order. A finished run has them all. A live one has the latest steps and the
     first cycles of open episodes, with long texts shortened."""
     episodes: list[Episode]
-    """What the screen found, as the rules read it. Those not below the threshold are nominated."""
+    """What the screen found. Those not below the threshold are nominated."""
+    loop_probability: float | None = None
+    """The screen's: the highest of any episode that has had enough cycles."""
     live: bool = False
     run_id: str = ""
     drift: list[Finding] | None = None

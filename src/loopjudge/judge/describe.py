@@ -1,69 +1,79 @@
-"""Writes up an episode that the screen tracked and the rules labelled."""
+"""Writes up an episode that the screen has followed. It claims only what the steps show."""
 
 from itertools import pairwise
 
-from loopjudge.config import Settings
 from loopjudge.judge.advice import advise
 from loopjudge.judge.measure import measure_usage
 from loopjudge.safe_text import excerpt
-from loopjudge.screen.detectors import BY_NAME, STALL
-from loopjudge.screen.series import Series, Track
-from loopjudge.screen.totals import Totals
+from loopjudge.screen.chains import FIRST_KEPT, End
+from loopjudge.screen.patterns import PATTERNS
+from loopjudge.screen.screen import Track
 from loopjudge.verdict import Change, Changes, Cycle, Episode
 
 _STILL_ONGOING_TURNS = 3
 
 
-def describe(track: Track, now: Totals, settings: Settings) -> Episode:
-    lead = track.lead
-    first, last = lead.ends[0], lead.ends[-1]
-    spans = lead.spans()
-    feedback = _feedback(lead)
+def describe(track: Track, now: End) -> Episode:
+    ruling, first, last = track.ruling, track.ends[0], track.ends[-1]
+    spans, patterns = _spans(track), [name for name in PATTERNS if name in track.patterns]
     ending = track.ending
-    idle_turns = now.usage.turns - track.latest.usage.turns
-    if ending == "ongoing" and not track.is_current(now) and idle_turns > _STILL_ONGOING_TURNS:
-        ending = "moved_on"
+    idle_turns = now.usage.turns - track.unmoved.usage.turns
+    lap = (last.usage.turns - first.usage.turns) // max(track.count - 1, 1)
+    has_left = idle_turns > max(_STILL_ONGOING_TURNS, lap) and not track.is_current(now)
+    # All of a message that repeats itself is waste, and not just what follows a first cycle.
+    unwasted = track.opening if patterns[0] == "chanting" else first.usage
     return Episode(
         id=track.id,
-        label=lead.ruling.label,
-        confidence=round(lead.ruling.confidence, 2),
-        reason=f"{lead.count} times, {BY_NAME[lead.detector].says}. {lead.ruling.why}".strip(),
-        below_threshold=not lead.counts,
-        outcome=_outcome(lead),
-        detectors=_detectors(track, settings),
+        label=ruling.label,
+        confidence=round(ruling.probability if ruling.is_loop else 1 - ruling.probability, 2),
+        loop_probability=round(ruling.probability, 3),
+        reason=f"{track.count} times, {PATTERNS[patterns[0]]}. {ruling.why}".strip(),
+        below_threshold=not track.counts,
+        outcome=_outcome(track),
+        detectors=patterns,
         start_step=spans[0][0],
         end_step=last.usage.steps,
         detected_step=track.detected_step,
-        cycle_count=lead.count,
+        cycle_count=track.count,
         cycles=[
-            Cycle(start_step=start, end_step=end, knew=_knew(lead, start) if index else "")
+            Cycle(start_step=start, end_step=end, knew=_knew(track, start) if index else "")
             for index, (start, end) in enumerate(spans)
         ],
-        feedback=feedback,
-        stopping_condition=lead.ruling.limit,
-        changes=_changes(lead),
+        feedback=_feedback(track),
+        stopping_condition=ruling.limit,
+        changes=_changes(track),
         progress_measure=f"After the first cycle, {last.news - first.news} steps brought new "
         f"information and {last.changes - first.changes} made a new change.",
-        ending=ending,
-        advice=advise(lead, track.detectors),
-        **measure_usage(lead.opening, first.usage, last.usage),
+        ending="moved_on" if ending == "ongoing" and has_left else ending,
+        advice=advise(track, patterns),
+        **measure_usage(track.opening, unwasted, last.usage),
     )
 
 
-def _outcome(lead: Series) -> str:
-    tool, call = lead.attempt.tool or "Say", lead.attempt.call
+def _spans(track: Track) -> list[tuple[int, int]]:
+    """The first and last step of each cycle that is kept."""
+    ends = [end.usage.steps for end in track.ends]
+    spans = list(zip([track.opening.steps + 1, *(end + 1 for end in ends)], ends, strict=False))
+    if track.count > len(ends) > FIRST_KEPT:
+        del spans[FIRST_KEPT]  # it would stretch over the cycles that were dropped
+    return spans
+
+
+def _outcome(track: Track) -> str:
+    tool, call = track.attempt.tool or "Say", track.attempt.call
     return excerpt(call if call.startswith(tool) else f"{tool}: {call}".removesuffix(": "))
 
 
-def _feedback(lead: Series) -> str:
-    if lead.attempt.outcome == "hidden":
+def _feedback(track: Track) -> str:
+    attempt = track.attempt
+    if attempt.outcome == "hidden":
         return "(not recorded)"
-    return excerpt(lead.attempt.feedback, 240) or ("(no output)" if lead.attempt.tool else "(none)")
+    return excerpt(attempt.feedback, 240) or ("(no output)" if attempt.tool else "(none)")
 
 
-def _knew(lead: Series, start_step: int) -> str:
-    earlier = [totals for totals in lead.ends if totals.usage.steps < start_step]
-    if lead.attempt.outcome == "hidden":
+def _knew(track: Track, start_step: int) -> str:
+    earlier = [end for end in track.ends if end.usage.steps < start_step]
+    if track.attempt.outcome == "hidden":
         return "Not visible in the trace."
     knew = f"The feedback of step {earlier[-1].usage.steps}"
     if earlier[-1].news > earlier[0].news:
@@ -73,45 +83,34 @@ def _knew(lead: Series, start_step: int) -> str:
     return f"{knew}."
 
 
-def _detectors(track: Track, settings: Settings) -> list[str]:
-    first, last = track.lead.ends[0], track.lead.ends[-1]
-    barren = (first.news, first.changes) == (last.news, last.changes)
-    stalled = barren and last.usage.turns - first.usage.turns >= settings.stall_steps
-    names = [name for name in track.detectors if name != STALL.name]
-    if (stalled or track.lead.detector == STALL.name) and (
-        STALL.name not in settings.disabled_detectors
-    ):
-        names.append(STALL.name)
-    return names
-
-
-def _changes(lead: Series) -> Changes:
-    cited = [totals.usage.steps for totals in (*lead.ends[:2], *lead.ends[2:][-1:])]
-    learned = [b.usage.steps for a, b in pairwise(lead.ends) if b.news > a.news][:5]
-    edited = [b.usage.steps for a, b in pairwise(lead.ends) if b.changes > a.changes][:5]
-    benign = lead.ruling.label not in ("doom_loop", "suspected_loop")
+def _changes(track: Track) -> Changes:
+    ends, ruling = track.ends, track.ruling
+    cited = [end.usage.steps for end in (*ends[:2], *ends[2:][-1:])]
+    learned = [b.usage.steps for a, b in pairwise(ends) if b.news > a.news][:5]
+    edited = [b.usage.steps for a, b in pairwise(ends) if b.changes > a.changes][:5]
+    same_calls = "repeated_cycle" in track.patterns or track.attempt.is_repeat
 
     def same(note: str) -> Change:
         return Change(status="unchanged", steps=cited, note=note)
 
     def moved(steps: list[int], note: str, otherwise: str) -> Change:
-        if steps and benign:
+        if steps and not ruling.is_loop:
             return Change(status="changed", steps=steps, note=note)
-        return same(f"{note} It did not move the outcome." if steps else otherwise)
+        return same(f"{note} The attempts came round all the same." if steps else otherwise)
 
     hidden = Change(status="not_visible", steps=cited, note="The trace does not show it.")
-    calls = "The same calls." if lead.same_call else "The calls differ, to no effect."
+    calls = "The same calls." if same_calls else "The calls differ, with no visible effect."
     changes = {
         "inputs": moved(edited, "The agent made changes before these steps.", calls),
-        "environment": same("It answered as before."),
+        "environment": same("It answered much as before."),
         "information": moved(learned, "Something new was seen by these steps.", "Nothing new."),
-        "strategy": same("The same approach."),
+        "strategy": same("Much the same approach."),
     }
-    if lead.ruling.label == "suspected_loop":
+    if ruling.label == "suspected_loop":
         changes["environment"] = hidden
-        changes["information"] = changes["information"] if lead.ruling.waiting else hidden
-    elif lead.ruling.label in ("benign_polling", "benign_retry"):
+        changes["information"] = changes["information"] if ruling.waiting else hidden
+    elif ruling.label in ("benign_polling", "benign_retry"):
         changes["environment"] = Change(status="changed", steps=cited, note="Time passed.")
-    elif benign and not lead.same_call:
+    elif not ruling.is_loop and not same_calls:
         changes["inputs"] = Change(status="changed", steps=cited, note="Each call differs.")
     return Changes(**changes)

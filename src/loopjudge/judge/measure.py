@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
-from loopjudge.screen.totals import Usage
+from loopjudge.screen.usage import Usage
 from loopjudge.trace import Step
 from loopjudge.verdict import Cycle, Waste
 

@@ -8,7 +8,7 @@ from loopjudge.verdict import Verdict
 
 
 class RulesJudge:
-    """Gives the verdict that follows from the rules' reading of each episode (see `rulings`)."""
+    """Gives the verdict that follows from the screen's reading of each episode."""
 
     name = "rules"
 
@@ -17,11 +17,11 @@ class RulesJudge:
 
     def judge(self, case: Case) -> Verdict:
         drift = find_drift(case.task, case.steps, self._settings)
-        near_miss = any(episode.label != "progressing" for episode in case.episodes)
         return Verdict.from_episodes(
             case.episodes,
             steps=case.step_count,
-            confidence=0.7 if near_miss else 0.9,
+            confidence=round(1 - (case.loop_probability or 0), 2),
+            loop_probability=case.loop_probability,
             reason="No attempt was repeated often enough without anything new to count as a loop.",
             findings=[*loop_findings(case.episodes, case, self._settings), *drift],
         )

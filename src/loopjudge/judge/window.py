@@ -2,9 +2,8 @@
 
 import dataclasses
 from itertools import islice
-from typing import Any, Self
+from typing import Any
 
-from loopjudge.readers.steplog import step_from_json, step_to_json
 from loopjudge.safe_text import clip
 from loopjudge.trace import Message, Step
 
@@ -19,37 +18,31 @@ _DEEPEST = 4
 class Window:
     def __init__(self) -> None:
         self.steps: dict[int, Step] = {}
-        self._heard: tuple[Message, ...] = ()
+        self.heard: tuple[Message, ...] = ()
 
     def hear(self, message: Message) -> None:
-        self._heard = (*self._heard[-_MOST_ITEMS:], _shorten_message(message))
+        self.heard = (*self.heard[-_MOST_ITEMS:], _shorten_message(message))
 
-    def add(self, number: int, step: Step, episode_starts: list[int]) -> None:
-        if self._heard or not _is_small(step):
-            step = dataclasses.replace(
-                step,
-                args=_shorten(step.args),
-                result=step.result and clip(step.result, _TEXT_SIZE),
-                reasoning=clip(step.reasoning, _TEXT_SIZE),
-                heard=(*self._heard, *map(_shorten_message, step.heard)),
-            )
-        self.steps[number], self._heard = step, ()
+    def add(self, number: int, step: Step, episode_start: int | None) -> None:
+        """Keep a step that has been shortened."""
+        if self.heard:
+            step = dataclasses.replace(step, heard=(*self.heard, *step.heard))
+        self.steps[number], self.heard = step, ()
         for old in list(islice(self.steps, max(len(self.steps) - _LATEST, 0))):
-            if not any(old - start in _OPENING for start in episode_starts):
+            if episode_start is None or old - episode_start not in _OPENING:
                 del self.steps[old]
 
-    def dump(self) -> dict[str, Any]:
-        return {
-            "steps": [[number, step_to_json(step)] for number, step in self.steps.items()],
-            "heard": [[message.kind, message.text] for message in self._heard],
-        }
 
-    @classmethod
-    def load(cls, state: dict[str, Any]) -> Self:
-        window = cls()
-        window.steps = {number: step_from_json(step) for number, step in state["steps"]}
-        window._heard = tuple(Message(kind, text) for kind, text in state["heard"])
-        return window
+def shorten(step: Step) -> Step:
+    if _is_small(step):
+        return step
+    return dataclasses.replace(
+        step,
+        args=_shorten(step.args),
+        result=step.result and clip(step.result, _TEXT_SIZE),
+        reasoning=clip(step.reasoning, _TEXT_SIZE),
+        heard=tuple(map(_shorten_message, step.heard)),
+    )
 
 
 def _is_small(step: Step) -> bool:

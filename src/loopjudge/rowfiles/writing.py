@@ -19,7 +19,7 @@ Writer = Callable[[BinaryIO, Rows], None]
 _ROWS_IN_A_GROUP = 1000
 _PARQUET_TYPES = {
     "int64": "schema steps start_step detected_step cycles run_tokens waste_steps waste_tokens",
-    "float64": "confidence judge_cost run_seconds run_cost waste_cost",
+    "float64": "confidence loop_probability judge_cost run_seconds run_cost waste_cost",
     "bool": "cached few_shot",
 }
 

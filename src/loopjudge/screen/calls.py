@@ -6,8 +6,10 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any, Literal, NamedTuple
 
+import orjson
+
 from loopjudge.screen import vocabulary
-from loopjudge.screen.words import SIZE_CAP, key_of, sample
+from loopjudge.screen.text import SIZE_CAP, key_of, sample
 
 Kind = Literal["search", "read", "move", "edit", "action", "wait", "delegate", "run", "talk"]
 
@@ -21,102 +23,147 @@ _VERBS: tuple[tuple[Kind, frozenset[str]], ...] = (
     ("delegate", vocabulary.DELEGATE_VERBS),
 )
 _NAME_PARTS = re.compile(r"[A-Z]?[a-z]+|[A-Z]+")
+_NAME = re.compile(r"[^\W\d][\w.:/-]{0,79}").fullmatch
 _PREAMBLE = re.compile(r"\s{0,20}(?:(?:cd|sleep) [^\n&;]{1,200}(?:&&|;)\s{0,20}){0,3}(?:sudo )?")
 _OPENING_REMARKS = re.compile(r"(?:\s{0,20}# [^\n]*){1,20}\s{0,20}")
 _FIRST_WORDS = re.compile(r"([\w-]{1,40})(?: ([a-z]{2,12})(?!\S))?")
 _WRITES_A_FILE = re.compile(r"\bsed -i|\bperl -p?i|\bgit apply|(?<![\d&=<>-])>>? ?(?!/dev/)[\w./~]")
 _QUOTED = re.compile(r"\"[^\"]{0,300}\"|'[^']{0,300}'")
-_TRAILING_COMMENT = re.compile(r" (?<=\S ) {0,3}(?:#|//) [^\n]*")
-_RANGE_END = re.compile(r"(?<=\d)[:,-]\d{1,9}")
-_PAGING = re.compile(r" (?:page|offset|cursor|skip|start_?line|after|next_?token)", re.IGNORECASE)
-_PAGING_PARAMETER = re.compile(r"[?&-](?:page|offset|cursor|skip|start)[= ]")
-_COUNTERS = ("version", "revision", "attempt", "round")
+_PAUSE = re.compile(r"[Ss]leep[ (]+[-\d$]|--wait|--watch")
+_CODE_SIGNS = re.compile(r"[=(){}|<>_\\/&]|\s-")
+_SENTENCE = re.compile(r"[A-Z][a-z']*(?: [\w,'-]+){4,60}\.").fullmatch
 _COMMAND_READ = 600
 _DEEPEST = 20
 
 
 @dataclass(slots=True)
 class Call:
-    key: int
-    """The same for two calls that differ only in commentary, key order or spacing."""
+    tool: str
+    """The real one, where a dispatcher names it in its arguments. Empty for a turn with no call."""
     kind: Kind
+    key: int
+    """The same for two calls that differ only in key order or spacing."""
+    core: int
+    """The same also when they differ in arguments that may be commentary."""
     text: str
-    """The arguments' values, without commentary."""
+    """The arguments' values, without those that are surely commentary."""
+    values: tuple[str, ...] = ()
     names: str = ""
     """The tool's name and the arguments' names."""
-    program: str = ""
-    """The first word of a command, or of a lone argument, which may be one."""
-    site: int = 0
-    """For an edit or an action: where it applies."""
-    recipient: str = ""
-    """For a delegation: who is asked."""
-    pages: bool = False
-    """It asks for one page or part of something longer."""
+    is_prose: bool = False
+    """Words, as in a question or a plan, and not a name, a command or code."""
+    is_note: bool = False
+    """It is named as a tool for notes, plans or thoughts is, or is given just one sentence."""
+    asks_status: bool = False
     pauses: bool = False
-    """The call itself waits before it acts."""
-
-    @property
-    def is_phrase(self) -> bool:
-        """Words, as in a question, rather than a name, a path or a command."""
-        return self.text.count(" ") >= 2 and not {"/", '"'} & set(self.text[:300])
+    """It waits, alone or before it acts."""
 
 
 class _Signature(NamedTuple):
     """What a tool's name and its arguments' names say, whatever the values."""
 
-    kept: tuple[str, ...]
+    inputs: tuple[str, ...]
+    remarks: tuple[str, ...]
+    """Arguments that may be commentary, and may be the work itself."""
     command: str | None
     kind: Kind
     names: str
-    pages: bool
+    is_note: bool
+    asks_status: bool
     pauses: bool
 
 
+def read_talk(message: str) -> Call:
+    key = key_of(_respaced(message))
+    return Call("", "talk", key, key, sample(message), is_prose=True)
+
+
 def read_call(tool: str, args: Any) -> Call:
-    if not isinstance(args, dict):
-        args = {} if args is None else {"": args}
+    tool, args = _dispatched(tool, args)
     signature = _signature(tool, tuple(args))
-    values = {
-        str(name): value if type(value := args[name]) is str else "\n".join(_leaves(value))
-        for name in signature.kept
-    }
+    values = {name: _text_of(args[name]) for name in signature.inputs}
     kind, command = signature.kind, ""
     if signature.command is not None:
         command = values[signature.command] = _without_opening_remarks(values[signature.command])
         kind = _kind(kind, command[:_COMMAND_READ])
-    if kind in ("edit", "action"):
-        # Indentation matters in what is written, and comments do not.
-        values = {name: _uncommented(value) for name, value in values.items()}
-        identity = "\0".join(values.values())
-    else:
-        identity = "\0".join(map(_respaced, values.values()))
-    text = sample("\n".join(values.values()))
-    call = Call(key_of(f"{signature.names}\0{identity}"), kind, text, signature.names)
-    call.pages = signature.pages or bool(_PAGING_PARAMETER.search(text, 0, 300))
-    first_word, space, _ = (command or (text if len(values) == 1 else ""))[:40].partition(" ")
-    call.program = first_word if space else ""
-    call.pauses = signature.pauses or "sleep " in command[:200]
-    if values and kind in ("edit", "action"):
-        call.site = _site(tool, values)
-    elif kind == "delegate":
-        named = (value for name, value in values.items() if name in vocabulary.RECIPIENT_KEYS)
-        call.recipient = next(named, tool)[:80].lower()
-    return call
+    # Indentation matters in what is written.
+    spelled = values.values() if kind == "edit" else map(_respaced, values.values())
+    key = core = key_of("\0".join([signature.names, *spelled]))
+    texts = list(values.values())
+    if remarks := [_text_of(args[name]) for name in signature.remarks]:
+        key, texts = key_of(f"{core} {remarks}"), texts + remarks
+    longest = max(texts, key=len, default="")[:_COMMAND_READ]
+    return Call(
+        tool,
+        kind,
+        key,
+        core,
+        sample("\n".join(texts)),
+        tuple(texts),
+        signature.names,
+        is_prose=" " not in command and _is_prose(longest),
+        is_note=signature.is_note or (kind == "run" and _is_a_lone_sentence(texts, command)),
+        asks_status=signature.asks_status or _asks_status((command or longest)[:80]),
+        pauses=signature.pauses or kind == "wait" or bool(_PAUSE.search(command or longest, 0, 200)),
+    )
+
+
+def _dispatched(tool: str, args: Any) -> tuple[str, dict[Any, Any]]:
+    """The real tool and its arguments, where the call only names them."""
+    if not isinstance(args, dict):
+        return tool, {} if args is None else {"": args}
+    for naming in vocabulary.TOOL_KEYS if len(args) > 1 or "name" not in args else ():
+        name = args.get(naming)
+        if isinstance(name, str) and _NAME(name):
+            rest = {key: value for key, value in args.items() if key != naming}
+            packed = next((key for key in vocabulary.ARGUMENT_KEYS if key in rest), None)
+            if packed is not None:
+                return _dispatched(name, _parsed(rest[packed]))
+            if "tool" in naming:
+                return name, rest
+    if len(args) == 2:  # whatever they are called: one name, and the arguments beside it
+        name, packed = sorted(args.values(), key=lambda value: isinstance(value, dict))
+        is_tool = isinstance(name, str) and _NAME(name) and _kind_of_name(tool[:100]) == "run"
+        if is_tool and isinstance(packed, dict):
+            return _dispatched(name, packed)
+    return tool, args
+
+
+def _parsed(args: Any) -> Any:
+    try:
+        return orjson.loads(args) if isinstance(args, str) else args
+    except ValueError:
+        return args
 
 
 @functools.lru_cache(maxsize=256)
-def _signature(tool: str, arguments: tuple[str, ...]) -> _Signature:
-    kind = _kind_of_name(tool[:100])
+def _signature(tool: str, arguments: tuple[Any, ...]) -> _Signature:
+    kind, words = _kind_of_name(tool[:100]), _name_parts(tool[:100])
     if kind == "run" and "prompt" in arguments and tool.lower().endswith(("task", "worker")):
         kind = "delegate"
-    # The description of a thing that is being created is no commentary.
-    commentary = vocabulary.COMMENTARY_KEYS - ({"description"} if kind == "action" else set())
+    named = sorted(arguments, key=str)
     # Where commentary is all there is, as in a tool for thinking, it is the call.
-    kept = sorted([name for name in arguments if name not in commentary] or arguments, key=str)
-    names = " ".join([tool, *map(str, kept)])
-    command = next((name for name in (*vocabulary.COMMAND_KEYS, "") if name in kept), None)
-    pauses = any(str(name).startswith(("wait", "delay", "sleep", "backoff")) for name in kept)
-    return _Signature(tuple(kept), command, kind, names, bool(_PAGING.search(names)), pauses)
+    inputs = [name for name in named if name not in vocabulary.COMMENTARY_KEYS] or named
+    shell = vocabulary.SHELL_WORDS
+    command = next((name for name in inputs if shell.intersection(_name_parts(str(name)))), None)
+    if command is None and len(inputs) == 1 and (inputs == [""] or shell.intersection(words)):
+        command = inputs[0]
+    remarks = [name for name in named if name not in inputs and name in vocabulary.REMARK_KEYS]
+    is_note = not vocabulary.NOTE_WORDS.isdisjoint([*words, *(inputs if len(inputs) < 2 else ())])
+    return _Signature(
+        inputs=tuple(inputs),
+        remarks=() if command is not None else tuple(remarks),
+        command=next((name for name in (command, *vocabulary.VERB_KEYS) if name in inputs), None),
+        kind=kind,
+        names=" ".join([tool, *map(str, inputs)]),
+        is_note=is_note and kind not in ("read", "search"),
+        asks_status=not vocabulary.STATUS_WORDS.isdisjoint(words),
+        pauses=any(str(name).startswith(("wait", "delay", "sleep", "backoff", "block")) for name in named),
+    )
+
+
+def _text_of(value: Any) -> str:
+    return value if type(value) is str else "\n".join(_leaves(value))
 
 
 def _leaves(value: Any, depth: int = 0) -> Iterator[str]:
@@ -144,19 +191,17 @@ def _respaced(value: str) -> str:
     return " ".join(value.split()) if len(value) <= SIZE_CAP else value
 
 
-def _uncommented(value: str) -> str:
-    has_comment = len(value) <= SIZE_CAP and ("# " in value or "// " in value)
-    return _TRAILING_COMMENT.sub("", value) if has_comment else value
+def _is_prose(text: str) -> bool:
+    words = text.count(" ") + 1 if text.isascii() or " " in text else len(text) // 2
+    return words >= 3 and 8 * len(_CODE_SIGNS.findall(text)) < words
 
 
-def _site(tool: str, values: dict[str, str]) -> int:
-    """Everything but the body of the edit. A body that is a command names its site first."""
-    body = max(values, key=lambda name: len(values[name]))
-    others = (value for name, value in values.items() if name not in (body, *_COUNTERS))
-    place = [value for value in others if "\n" not in value]
-    if body in (*vocabulary.COMMAND_KEYS, "") or (not place and "\n" in values[body]):
-        place.append(_RANGE_END.sub("", values[body][:200].partition("\n")[0]))
-    return key_of("\0".join([tool, *place]))
+def _is_a_lone_sentence(texts: list[str], command: str) -> bool:
+    return len(texts) == 1 and not command and bool(_SENTENCE(texts[0]))
+
+
+def _asks_status(command: str) -> bool:
+    return not vocabulary.STATUS_WORDS.isdisjoint(command.split())
 
 
 def _kind(named: Kind, command: str) -> Kind:
@@ -185,9 +230,12 @@ def _kind_of_command(program: str, subcommand: str) -> Kind:
 
 def _kind_of_name(name: str) -> Kind:
     """The first verb in a tool's or a command's name decides."""
-    parts = [part.lower() for part in _NAME_PARTS.findall(name)]
-    for part in sorted(parts, key=vocabulary.NOUN_LIKE_VERBS.__contains__):
+    for part in sorted(_name_parts(name), key=vocabulary.NOUN_LIKE_VERBS.__contains__):
         for kind, verbs in _VERBS:
             if part in verbs:
                 return kind
     return "run"
+
+
+def _name_parts(name: str) -> list[str]:
+    return [part.lower() for part in _NAME_PARTS.findall(name)]

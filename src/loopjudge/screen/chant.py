@@ -1,64 +1,70 @@
-"""One message that says the same thing over and over."""
+"""One message that degenerates into a repeated fragment."""
 
+import re
 from collections import Counter
-from itertools import pairwise
 
-from loopjudge.screen.words import BREAK, sample, split_words
+import numpy as np
 
-_FEWEST_WORDS = 30
-_FEWEST_REPEATS = 4
-_LONGEST_CHUNK = 200
+from loopjudge.screen.text import sample
+
 _PROBES = 8
+_PROBE_SIZE = 16
+_FEWEST_REPEATS = 3
+_SHORTEST_IN_PROSE = 150
+_SHORTEST_ANYWHERE = 1500
+"""Code, tables and encoded data repeat for good reasons, but seldom at such length."""
+_READ = 60_000
+_SENTENCE_END = re.compile(r"[.!?。\n]")
 
 
-def find_chant(message: str) -> tuple[int, str]:
-    """How many times in a row one chunk of prose is repeated, and the chunk."""
-    message = sample(message)
-    if not _has_repeats(message):
+def find_chant(message: str, *, is_prose: bool) -> tuple[int, str]:
+    """How many times in a row one fragment is repeated, and the fragment."""
+    message = sample(message, _READ)
+    shortest = _SHORTEST_IN_PROSE if is_prose else _SHORTEST_ANYWHERE
+    if len(message) < shortest // 2:
         return 0, ""
-    words = [word for word in split_words(_prose(message)) if word != BREAK]
-    if len(words) < _FEWEST_WORDS or len(set(words)) > 0.6 * len(words):
+    recurs = False
+    for at in range(0, len(message) - _PROBE_SIZE, max(len(message) // _PROBES, 2 * _PROBE_SIZE)):
+        piece = message[at : at + _PROBE_SIZE]
+        if message.count(piece) < _FEWEST_REPEATS:
+            continue
+        recurs = True
+        # The piece may occur more than once in the fragment.
+        again = at
+        for _ in range(4):
+            if (again := message.find(piece, again + 1)) < 0:
+                break
+            start, length = _periodic_stretch(message, at, again - at)
+            fragment = message[start : start + again - at]
+            is_plain = is_prose and _is_plain_prose(fragment, message[:start])
+            size = length if fragment.isascii() else 2 * length
+            if (
+                size >= (_SHORTEST_IN_PROSE if is_plain else _SHORTEST_ANYWHERE)
+                and length >= _FEWEST_REPEATS * len(fragment)
+                and any(map(str.isalpha, fragment))
+            ):
+                return (length + 1) // len(fragment), fragment
+    return _commonest_sentence(message) if is_prose and recurs else (0, "")
+
+
+def _commonest_sentence(message: str) -> tuple[int, str]:
+    """For repetition that is not quite regular: a few sentences make up most of the prose."""
+    prose = "\n".join(message.split("```")[::2])
+    sentences = Counter(part for part in map(str.strip, _SENTENCE_END.split(prose)) if " " in part)
+    repeated = {text: n for text, n in sentences.items() if n > _FEWEST_REPEATS and "|" not in text}
+    if 2 * sum(len(text) * n for text, n in repeated.items()) <= max(len(prose), 2 * _SHORTEST_IN_PROSE):
         return 0, ""
-    grams = list(zip(words, words[1:], words[2:], strict=False))
-    commonest, count = Counter(grams).most_common(1)[0]
-    if count < _FEWEST_REPEATS:
-        return 0, ""
-    starts = [at for at, gram in enumerate(grams) if gram == commonest]
-    # The trigram may occur more than once in the chunk.
-    gaps = Counter(b - a for hop in (1, 2, 3) for a, b in pairwise(starts[::hop]))
-    periods = [gap for gap, _ in gaps.most_common(3) if gap <= _LONGEST_CHUNK]
-    return max((_longest_run(words, period) for period in periods), default=(0, ""))
+    return max((n, text) for text, n in repeated.items())
 
 
-def _has_repeats(message: str) -> bool:
-    """A quick test that nearly all prose fails: a piece of it recurs, with the same between."""
-    size = 24 if message.isascii() else 8
-    if len(message) < _FEWEST_REPEATS * size:
-        return False
-
-    starts = range(0, len(message) - size, max(len(message) // _PROBES, 2 * size))
-    for at in starts:
-        piece = message[at : at + size]
-        if message.count(piece) >= _FEWEST_REPEATS:
-            between = message.split(piece)[1:-1]
-            if 2 * len(set(between)) <= len(between) + 1:
-                return True
-    return False
+def _periodic_stretch(message: str, at: int, period: int) -> tuple[int, int]:
+    """The start and the length of the stretch round `at` that repeats with this period."""
+    signs = np.frombuffer(message.encode("utf-32-le", "surrogatepass"), np.uint32)
+    breaks = np.flatnonzero(signs[:-period] != signs[period:])
+    start = int(breaks[breaks < at].max(initial=-1)) + 1
+    return start, int(breaks[breaks >= at].min(initial=len(signs) - period)) + period - start
 
 
-def _longest_run(words: list[bytes], period: int) -> tuple[int, str]:
-    longest = length = end = 0
-    for at in range(period, len(words)):
-        length = length + 1 if words[at] == words[at - period] else 0
-        if length > longest:
-            longest, end = length, at + 1
-    chunk = words[end - longest : end - longest + period]
-    if longest + period < _FEWEST_WORDS or all(word.isdigit() for word in chunk):
-        return 0, ""
-    return longest // period + 1, b" ".join(chunk).decode()
-
-
-def _prose(message: str) -> str:
-    """Without code blocks and table rows, which repeat for good reasons."""
-    lines = "\n".join(message.split("```")[::2]).split("\n")
-    return "\n".join(line for line in lines if line.count("|") < 2 and line.count("\t") < 2)
+def _is_plain_prose(fragment: str, before: str) -> bool:
+    in_code, in_table = before.count("```") % 2, "|" in fragment or "\t" in fragment
+    return not in_code and not in_table and len(set(fragment)) > 1

@@ -6,10 +6,10 @@ from typing import Literal, NamedTuple
 
 from loopjudge.screen import vocabulary
 from loopjudge.screen.calls import Call
+from loopjudge.screen.frames import Body
 from loopjudge.screen.vocabulary import Wording
-from loopjudge.trace import Step
 
-Outcome = Literal["ok", "silent", "miss", "failed", "pending", "finished", "hidden"]
+Outcome = Literal["ok", "silent", "miss", "failed", "finished", "hidden"]
 Cause = Literal["other", "permanent", "transient", "slow", "server", "overflow", "malformed"]
 
 SHORT = 600
@@ -25,9 +25,10 @@ _CAUSES: tuple[tuple[Cause, vocabulary.Phrases], ...] = (
 )
 _FAILURE_NAME = re.compile(
     r"^[45]\d\d [A-Z]|[a-z](?:Error|Exception)\b"
-    r"|[Ee]xit(?:ed with)?[ _]?(?:code|status)?\W{1,3}[1-9]"
+    r"|[Ee]xit(?:ed)?(?: with)?[ _]?(?:[Cc]ode|status)?\W{1,3}[1-9]"
     r"|(?:HTTP(?:/[\d.]{1,3})?|[Ss]tatus(?:[ _]?[Cc]ode)?)\W{1,4}[45]\d\d\b"
-    r"|\"(?:ok|success|valid)\": ?false|\b(?:rc|returncode)\W{1,3}[1-9]"
+    r"|\"(?:ok|success|valid|accepted)\": ?false|\b(?:rc|returncode)\W{1,3}[1-9]",
+    re.MULTILINE,
 )
 _CODE_WORDS = {b"exit", b"exited", b"exitcode", b"http", b"status", b"statuscode", b"false", b"rc"}
 _CODE_WORDS |= {b"returncode"}
@@ -37,6 +38,12 @@ _NO_FAILURE = re.compile(
     re.IGNORECASE,
 )
 _STATUS = re.compile(r"(?:status|state|phase|estado)[\"']? ?[:=] ?[\"']?([^\W\d][\w -]{1,30})")
+# Any "...ing" that stands alone as a value, but for the few that name no work.
+_ONGOING_STATE = re.compile(
+    r"(?:^|(?:state|status|phase)\W{1,4}|=\"?(?=[A-Z]{2}))(?!miss|noth|fail|warn|crash|pass|str)"
+    r"[a-z]{3,12}ing(?:$|[\",])",
+    re.IGNORECASE | re.MULTILINE,
+).search
 _EMPTY_LIST = re.compile(r"\[ ?\]")
 _FILLED_LIST = re.compile(r"\[\s{0,20}[^\s\]]")
 _WITHHELD = re.compile(
@@ -53,49 +60,63 @@ _PICTURE = re.compile(r"\w\.(?:png|jpe?g|webp)\b")
 _PICTURE_WORD = re.compile(r"\b(?:image|screenshot|frame|picture|png|jpeg)\b")
 _DIGEST = re.compile(r" [0-9a-p]{12,16}\b")
 _NO_OUTPUT = vocabulary.Phrases("no output, empty output")
+_SILENCE = re.compile(r"(?:[\W_]|exit|return|status|error|null|code\W*[01]\b)*+", re.IGNORECASE).fullmatch
 _WORDS_AROUND_PLACEHOLDER = 8
+_WORDS_IN_A_ROW = 10
 
 
 class Feedback(NamedTuple):
     outcome: Outcome
     cause: Cause = "other"
     complaint: str = ""
-    """For a failure, the line that says what went wrong."""
+    """The line that says what went wrong. A call flagged as a success may still have one."""
+    pending: bool = False
+    """Something in it says that work is still under way."""
+    negative: bool = False
+    """It holds a word of denial, such as "not" or "already"."""
+    troubled: bool = False
+    """It speaks of a crash, an end or another try."""
 
-    @property
-    def failed(self) -> bool:
-        return self.outcome in ("failed", "miss")
 
-
-def read_feedback(step: Step, call: Call) -> Feedback:
-    if step.result is None or (len(call.text) < 100 and _is_withheld(call.text)):
+def read_feedback(result: str | None, error: bool | None, call: Call, body: Body) -> Feedback:
+    """An explicit `error` flag outranks the wording."""
+    if result is None or _is_hidden(call, body.text):
         return Feedback("hidden")
-    is_short = len(step.result) <= SHORT
-    if is_short and (_is_withheld(step.result) or _only_names_a_picture(step)):
-        return Feedback("hidden")
-    if not is_short and not step.error and call.kind in ("read", "search", "move", "edit"):
+    is_short = len(body.text) <= SHORT
+    if not is_short and not error and call.kind in ("read", "search", "move"):
         # The word "error" inside a file or a page is not this call's failure.
-        return _stated_status(step.result[:SHORT]) or Feedback("ok")
-    text = step.result if is_short else f"{step.result[:200]}\n{step.result[-400:]}"
+        return Feedback("ok", pending=_has_open_status(result))
+    text = body.text if is_short else f"{body.text[:200]}\n{body.text[-400:]}"
+    is_silent = len(text) < 100 and bool(_SILENCE(text) or _NO_OUTPUT.occur_in(Wording(text)))
+    text = f"{text}\n{body.varying}" if body.varying else text
     wording = Wording(text)
-    if len(text) < 100 and (not text.strip() or _NO_OUTPUT.occur_in(wording)):
-        if call.kind == "search" or (call.pages and call.kind != "edit"):
-            return Feedback("miss")
-        if not step.error and not vocabulary.UNDER_WAY.occur_in(wording):
-            return Feedback("silent")
-    stated = None if step.error else _stated_status(text)
-    if stated:
-        return stated
     is_content = call.kind in ("read", "search") and text.count("\n") > 3
-    says_no = not is_content and (_reads_as_failure(text, wording) or _declines(wording, call))
-    if step.error or says_no or _is_terminal(text):
-        failure = _failure(text, wording, is_short)
-        # It was the wait that timed out, not the work.
-        still_running = failure.cause == "slow" and is_short and b"running" in wording.words
-        return Feedback("pending") if still_running else failure
-    if is_short and not is_content and _found_nothing(text, wording, call):
-        return Feedback("miss")
-    return Feedback(_state(wording) if is_short and call.kind != "search" else "ok")
+    # Where the call is flagged as a success, only its last words can say otherwise.
+    ending = text if error is not False else "\n".join(text.rsplit("\n", 2)[-2:])
+    says_no = not is_content and _reads_as_failure(ending, wording if ending is text else Wording(ending))
+    says_no = says_no or _has_status(text, vocabulary.GIVEN_UP)
+    says_no = says_no or (len(wording.words) <= 3 and vocabulary.GIVEN_UP.occur_in(wording))
+    pending = _has_open_status(result)
+    negative = is_short and vocabulary.NEGATIVE.occur_in(wording)
+    troubled = is_short and bool(vocabulary.TROUBLE(text.lower()))
+    if call.kind == "search" and is_silent:
+        error = says_no = False  # as grep says that it found nothing
+    if error or says_no:
+        return Feedback(*_failure(error, text, wording, is_short, pending), negative, troubled)
+    if is_short and call.kind != "search":
+        pending = pending or _is_under_way(wording)
+    outcome: Outcome = "ok"
+    if is_silent:
+        outcome = "miss" if call.kind == "search" else "silent"
+    elif is_short and not is_content and _found_nothing(text, wording, call):
+        outcome = "miss"
+    elif is_short and not pending and call.kind != "wait" and vocabulary.FINISHED.occur_in(wording):
+        outcome = "finished"
+    return Feedback(outcome, "other", "", pending, negative, troubled)
+
+
+def _is_hidden(call: Call, result: str) -> bool:
+    return _is_withheld(call.text) or _is_withheld(result) or _only_names_a_picture(call, result)
 
 
 def _is_withheld(text: str) -> bool:
@@ -106,14 +127,13 @@ def _is_withheld(text: str) -> bool:
     return placeholders > 0 and len(rest.split()) <= _WORDS_AROUND_PLACEHOLDER
 
 
-def _only_names_a_picture(step: Step) -> bool:
+def _only_names_a_picture(call: Call, result: str) -> bool:
     """A picture that was kept has a digest in its place."""
-    result = (step.result or "").lower()
     is_placeholder = result[:1] + result[-1:] in ("[]", "<>", "()") and '"' not in result
-    if len(result) > SHORT // 5 or not (is_placeholder or _takes_a_picture(step.tool or "")):
+    if len(result) > SHORT // 5 or not (is_placeholder or _takes_a_picture(call.tool)):
         return False
     pattern = _PICTURE_WORD if is_placeholder else _PICTURE
-    return bool(pattern.search(result)) and not _DIGEST.search(result)
+    return bool(pattern.search(result.lower())) and not _DIGEST.search(result)
 
 
 @functools.lru_cache(maxsize=64)
@@ -121,20 +141,23 @@ def _takes_a_picture(tool: str) -> bool:
     return bool(_TAKES_A_PICTURE.search(tool))
 
 
-def _stated_status(text: str) -> Feedback | None:
-    """A status field that says "under way" outranks stray words elsewhere in the result."""
-    return Feedback("pending") if _has_status(text, vocabulary.UNDER_WAY) else None
-
-
 def _has_status(text: str, words: vocabulary.Phrases) -> bool:
     lowered = text.lower()
-    if "status" in lowered or "state" in lowered or "phase" in lowered or "stado" in lowered:
+    if "stat" in lowered or "phase" in lowered or "stado" in lowered:
         return any(words.occur_in(Wording(status)) for status in _STATUS.findall(lowered))
     return False
 
 
-def _is_terminal(text: str) -> bool:
-    return _has_status(text, vocabulary.GIVEN_UP)
+def _has_open_status(result: str) -> bool:
+    """Read with the frame on, since a status that never changes may have been taken for one."""
+    opening = result[:SHORT].replace('\\"', '"')
+    return _has_status(opening, vocabulary.UNDER_WAY) or bool(_ONGOING_STATE(opening))
+
+
+def _is_under_way(wording: Wording) -> bool:
+    return vocabulary.UNDER_WAY.occur_in(wording) and (
+        vocabulary.STILL.occur_in(wording) or not vocabulary.FINISHED.occur_in(wording)
+    )
 
 
 def _reads_as_failure(text: str, wording: Wording) -> bool:
@@ -147,20 +170,27 @@ def _reads_as_failure(text: str, wording: Wording) -> bool:
     return bool(_FAILURE_NAME.match(text))
 
 
-def _declines(wording: Wording, call: Call) -> bool:
-    """A tool that acts, and answers with one sentence that holds "not", has seldom acted."""
-    is_sentence = b"not" in wording.words and 5 <= len(wording.words) <= 25
-    acts = call.kind in ("run", "action", "edit")
-    return is_sentence and acts and not vocabulary.UNDER_WAY.occur_in(wording)
-
-
-def _failure(text: str, wording: Wording, is_short: bool) -> Feedback:
+def _failure(
+    flag: bool | None, text: str, wording: Wording, is_short: bool, pending: bool
+) -> tuple[Outcome, Cause, str, bool]:
     lines = [line for line in text.splitlines() if line.strip()] or [""]
     complaint = lines[0] if len(lines) == 1 else _complaint(lines)
     cause = _cause(wording if is_short else Wording(complaint))
-    is_brief = len(lines) == 1 and len(text) <= SHORT // 2 and not _is_terminal(text)
+    if not pending and (cause != "permanent" or len(lines) > 2) and vocabulary.UNDER_WAY.occur_in(wording):
+        # Either the wait timed out and not the work, or one row of a report is still open.
+        pending = (cause == "slow" and is_short) or any(map(_is_an_open_row, lines))
+    is_brief = len(lines) == 1 and len(text) <= SHORT // 2
     missed = is_brief and cause in ("other", "permanent") and vocabulary.MISS.occur_in(wording)
-    return Feedback("miss" if missed else "failed", cause, complaint.strip())
+    outcome: Outcome = "miss" if missed else "ok" if flag is False else "failed"
+    return outcome, cause, complaint.strip(), pending
+
+
+def _is_an_open_row(line: str) -> bool:
+    """As in "lint  pending", but not "Running the tests" or "Error running the tests"."""
+    first, *rest = line.split() or [""]
+    wording = Wording(" ".join(rest) or first)
+    is_a_row = len(rest) <= _WORDS_IN_A_ROW and not _reads_as_failure(line, Wording(line))
+    return _is_under_way(wording) and (is_a_row or vocabulary.STILL.occur_in(wording))
 
 
 def _complaint(lines: list[str]) -> str:
@@ -188,12 +218,3 @@ def _found_nothing(text: str, wording: Wording, call: Call) -> bool:
     return (
         call.kind == "search" and bool(_EMPTY_LIST.search(text)) and not _FILLED_LIST.search(text)
     )
-
-
-def _state(wording: Wording) -> Outcome:
-    finished = vocabulary.FINISHED.occur_in(wording)
-    if vocabulary.UNDER_WAY.occur_in(wording) and (
-        not finished or vocabulary.STILL.occur_in(wording)
-    ):
-        return "pending"
-    return "finished" if finished else "ok"

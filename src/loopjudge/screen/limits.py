@@ -1,10 +1,12 @@
-"""A number of tries, or a time to wait, that the task or a runbook has stated."""
+"""A number of tries or samples, or a time to wait, that the task or a runbook has stated."""
 
 import re
 from collections.abc import Iterator
+from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
 from loopjudge.safe_text import excerpt
+from loopjudge.screen import vocabulary
 
 _NUMBER_WORDS = (
     "two three four five six seven eight nine ten eleven twelve thirteen fourteen fifteen"
@@ -12,58 +14,100 @@ _NUMBER_WORDS = (
 _NUMBERS = {word: value for value, word in enumerate(_NUMBER_WORDS.split(), 2)}
 _NUMBERS |= {"dozen": 12, "twenty": 20, "thirty": 30, "fifty": 50, "hundred": 100}
 _SPELLED = "|".join(_NUMBERS)
-_NUMBER = rf"(?<![\w.])(\d{{1,4}}|{_SPELLED})"
+_NUMBER = rf"(?<![a-z\d.,#-])(\d{{1,4}}|{_SPELLED})"
 _UNITS = (
     "times|tries|attempts|retries|runs|samples|trials|repetitions|iterations|measurements|readings"
     "|rounds|at most|mal|versuche|fois|essais|veces|intentos|vezes|volte|раз|次|回"
 )
 _FILLER = rf"(?!(?:{_SPELLED}) )(?:[a-z]{{3,12}} ){{0,2}}?"
-_COUNT = re.compile(rf"{_NUMBER}[ -]?{_FILLER}(?:{_UNITS})(?![a-z])")
-_ORDER = re.compile(rf"\b(?:do|run|take|perform|collect|draw|roll|fire|measure) {_NUMBER} [a-z]")
-_THINGS = re.compile(rf"{_NUMBER} {_FILLER}[a-z]{{3,12}}s\b")
+_COUNT = re.compile(rf"{_NUMBER}[ -]?{_FILLER}({_UNITS})(?![a-z])")
+_THINGS = re.compile(rf"{_NUMBER} {_FILLER}([a-z]{{3,12}}s)\b")
+_ANY_NUMBER = re.compile(rf"{_NUMBER} (?!sec|min|hour|day)[^\W\d]")
 _DURATION = re.compile(rf"{_NUMBER} ?(min|hour|hr)")
-_ABOUT_SAMPLING = re.compile(
-    r"\b(?:average|median|variance|spread|flaky|how often|count the)"
-    r"|(?:failure|success|miss|pass|error) rate"
+_CLAUSE_EDGE = re.compile(r"[.!?;:,](?:\s|$)|[\n。，(]|\b(?:and|then|but|so|please|you(?: to)?|by) ")
+_NO_ORDER = re.compile(
+    r"\W*(?:the|an?|this|that|these|those|it|its|i|we|they|he|she|our|my|your|their|there|each"
+    r"|every|about|after|in|on|over|for|with|since|when|if|last|yesterday|today)\b"
+    r"|.*\b(?:that|which|should|is|are|was|were|has|have|had|been|gets?|got|did|ran)\b|\W*\w{3,}ed\b"
 )
+_RATE_OR_RATIO = re.compile(r" (?:an?|per|each|every) (?:sec|min|hour|day|night|week|month|year)| \w+er\b| as | more| less")
 _RETRY_HINTS = ("try", "retr", "tries", "attempt", "give up", "versuch", "essais", "intentos")
-_ABOUT_RETRYING = re.compile("|".join([*_RETRY_HINTS, "at most", "up to", "no more than"]))
+_ABOUT_RETRYING = re.compile("|".join(_RETRY_HINTS))
+_BOUND = re.compile("at most|up to|no more than|max|limit|give up|stop after")
+_TAKING_SAMPLES = re.compile(r"\W*(?:do|run|take|perform|collect|draw|roll|fire|trigger|measure) $")
 _HINTS = (*_RETRY_HINTS, "at most", " times", "minutes", "hours")
-_ALREADY_HAPPENED = re.compile(
-    r"(?:tried|failed|ran|retried|happened|crashed|called|already) [^.]*$"
-)
-_READ = 3000
+_MOST_REPEATS, _MOST_THINGS = 200, 50
+_READ, _BRIEF = 3000, 500
+_LIMITS_KEPT = 8
 
 
 class Limit(NamedTuple):
     amount: int
-    unit: Literal["retries", "repeats", "seconds"]
+    unit: Literal["retries", "repeats", "things", "seconds"]
     quote: str
 
 
-def find_limits(text: str, *, in_a_result: bool = False) -> list[Limit]:
+@dataclass(slots=True)
+class Task:
+    """What the task, and what has been said since, leads one to expect."""
+
+    waits: bool = False
+    has_many: bool = False
+    """It speaks of a list of things."""
+    limits: list[Limit] = field(default_factory=list)
+
+    @classmethod
+    def of(cls, text: str) -> "Task":
+        # In a long task, any of these words turns up by chance.
+        wording = vocabulary.Wording(text if len(text) <= _BRIEF else "")
+        waits, has_many = vocabulary.WAITING.occur_in(wording), vocabulary.MANY.occur_in(wording)
+        return cls(waits, has_many, _find_limits(text, in_a_result=False))
+
+    def note(self, text: str, *, in_a_result: bool = False) -> None:
+        if limits := _find_limits(text, in_a_result=in_a_result):
+            self.limits = [*self.limits, *limits][-_LIMITS_KEPT:]
+
+    def largest(self, unit: str) -> Limit | None:
+        return max((limit for limit in self.limits if limit.unit == unit), default=None)
+
+
+def _find_limits(text: str, *, in_a_result: bool) -> list[Limit]:
     """The largest of each unit that the text states."""
     lowered = text[:_READ].lower()
     if in_a_result and not any(map(lowered.__contains__, _HINTS)):
         return []
     found = [*_counts(lowered, in_a_result), *_durations(lowered)]
+    found += [] if in_a_result else _things(lowered)
     return list({limit.unit: limit for limit in sorted(found)}.values())
 
 
 def _counts(text: str, in_a_result: bool) -> Iterator[Limit]:
-    """Results report many counts of runs and samples, so there only a bound on retries or a plain
-    "n times" is taken as an instruction."""
-    patterns = [_COUNT] if in_a_result else [_COUNT, _ORDER]
-    if not in_a_result and _ABOUT_SAMPLING.search(text):
-        patterns.append(_THINGS)
-    for match in (match for pattern in patterns for match in pattern.finditer(text)):
-        if _ALREADY_HAPPENED.search(text[max(match.start() - 30, 0) : match.start()]):
-            continue
+    """A number counts only in a clause that gives an order, or that bounds retries. One in a
+    statement of fact, such as how often a page is viewed, is about something else."""
+    for match in (*_COUNT.finditer(text), *(() if in_a_result else _THINGS.finditer(text))):
+        clause = _CLAUSE_EDGE.split(text[max(match.start() - 120, 0) : match.start()])[-1]
         around = _around(match)
-        if _ABOUT_RETRYING.search(around):
+        if _RATE_OR_RATIO.match(text, match.end()) or _value(match) > _MOST_REPEATS:
+            continue
+        if match.re is _THINGS:
+            if _TAKING_SAMPLES.match(clause):
+                yield Limit(_value(match), "repeats", around)
+        elif _BOUND.search(around) or (_ABOUT_RETRYING.search(around) and _is_order(clause)):
             yield Limit(_value(match), "retries", around)
-        elif not in_a_result or match[0].endswith(" times"):
+        elif _is_order(clause) and (not in_a_result or match[2] == "times"):
             yield Limit(_value(match), "repeats", around)
+
+
+def _things(text: str) -> Iterator[Limit]:
+    """A number of things that an order is about, as in "undo my last 11 edits"."""
+    for match in _ANY_NUMBER.finditer(text):
+        clause = _CLAUSE_EDGE.split(text[max(match.start() - 120, 0) : match.start()])[-1]
+        if _is_order(clause) and _value(match) <= _MOST_THINGS:
+            yield Limit(_value(match), "things", _around(match))
+
+
+def _is_order(clause: str) -> bool:
+    return bool(clause.strip()) and not _NO_ORDER.match(clause) and not clause.endswith(" with ")
 
 
 def _durations(text: str) -> Iterator[Limit]:

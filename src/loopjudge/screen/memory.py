@@ -1,62 +1,122 @@
-"""What the run has shown so far, in a fixed amount of memory."""
+"""What the run has shown so far, in a fixed amount of memory: a Bloom filter for what has been
+seen at all, and MinHash sketches for the nearest earlier text."""
 
 import base64
+import copy
+import functools
 import zlib
-from collections.abc import Iterable
-from typing import Any, Self
+from dataclasses import dataclass, field
+from typing import Annotated, Any, TypeVar
 
-from xxhash import xxh3_64_intdigest
+import numpy as np
+from numpy.typing import NDArray
+from pydantic import PlainSerializer, PlainValidator
+
+from loopjudge.screen.text import Hashes
+
+STEPS_KEPT = 128
+"""How far back a step is compared with others."""
 
 _SLOTS = 1 << 18
-_MASK = _SLOTS - 1
-_GENERATION = 6000
+_GENERATION = 16_000
 _CURRENT = 2
-_AGED = bytes(age // 2 for age in range(256))
+_PERMUTATIONS = 32
+_MOST_SHINGLES = 64
+
+T = TypeVar("T")
+K = TypeVar("K")
 
 
+def _pack(buffer: bytearray) -> str:
+    return base64.b64encode(zlib.compress(buffer, 1)).decode()
+
+
+def _unpack(text: str) -> bytearray:
+    return bytearray(zlib.decompressobj().decompress(base64.b64decode(text), 2 * _SLOTS))
+
+
+Buffer = Annotated[bytearray, PlainValidator(_unpack), PlainSerializer(_pack)]
+"""The memory behind an array, in a form that can be saved."""
+
+
+@dataclass
 class Seen:
     """A Bloom filter that forgets: an item lasts one to two generations after its last sighting.
-    At its fullest it takes under one new item in a hundred for an old one."""
+    At its fullest it takes one new item in twenty for an old one."""
 
-    def __init__(self) -> None:
-        self._slots = bytearray(_SLOTS)
-        self._added = 0
+    buffer: Buffer = field(default_factory=lambda: bytearray(_SLOTS))
+    added: int = 0
 
-    def add(self, items: Iterable[bytes]) -> list[bytes]:
-        """Remember the items, and return those that were new."""
-        slots, new, added = self._slots, [], self._added
-        for item in items:
-            key = xxh3_64_intdigest(item)
-            first, second = key & _MASK, key >> 46
-            ages = slots[first] * slots[second]
-            if ages != _CURRENT * _CURRENT:
-                slots[first] = slots[second] = _CURRENT
-                added += 1
-                if not ages:
-                    new.append(item)
-        self._added = added
-        if added > _GENERATION:
-            self._slots, self._added = slots.translate(_AGED), 0
-        return new
+    def __post_init__(self) -> None:
+        self._ages = np.frombuffer(self.buffer, np.uint8, _SLOTS)
 
-    def dump(self) -> dict[str, Any]:
-        packed = base64.b64encode(zlib.compress(self._slots, 1)).decode()
-        return {"added": self._added, "slots": packed}
-
-    @classmethod
-    def load(cls, state: dict[str, Any]) -> Self:
-        try:
-            slots = zlib.decompressobj().decompress(base64.b64decode(state["slots"]), _SLOTS)
-        except zlib.error as error:
-            raise ValueError(f"the memory of results is damaged: {error}") from None
-        if len(slots) != _SLOTS:
-            raise ValueError("the memory of results is cut short")
-        seen = cls()
-        seen._slots, seen._added = bytearray(slots), int(state["added"])
-        return seen
+    def add(self, items: Hashes) -> NDArray[np.bool_]:
+        """Remember the items, and say of each whether it was new."""
+        slots = (items.view(np.uint32) >> 14).astype(np.intp)
+        ages = self._ages[slots]
+        ages = np.minimum(ages[::2], ages[1::2])
+        self._ages[slots] = _CURRENT
+        self.added += int(np.count_nonzero(ages != _CURRENT))
+        if self.added > _GENERATION:
+            self._ages >>= 1
+            self.added = 0
+        is_new: NDArray[np.bool_] = ages == 0
+        return is_new
 
 
-def remember(recent: dict[int, Any], key: int, value: Any, limit: int) -> None:
+@dataclass
+class Sketches:
+    """MinHash sketches of the latest texts, in a ring, each with the group that it belongs to."""
+
+    buffer: Buffer = field(default_factory=lambda: bytearray(STEPS_KEPT * _PERMUTATIONS * 2))
+    groups: list[int] = field(default_factory=lambda: [0] * STEPS_KEPT)
+    count: int = 0
+    scheme: str = ""
+
+    def __post_init__(self) -> None:
+        self._rows = np.frombuffer(self.buffer, np.uint16).reshape(STEPS_KEPT, _PERMUTATIONS)
+        self._latest: NDArray[np.uint16] | None = None
+
+    def nearest(self, shingles: Hashes) -> tuple[float, int]:
+        """The Jaccard similarity of the most alike earlier text, and its group."""
+        if not len(shingles):
+            return 0.0, 0
+        if len(shingles) > _MOST_SHINGLES:
+            # The smallest hashes are the same sample of every text, and far quicker to sketch.
+            shingles = np.partition(shingles, _MOST_SHINGLES)[:_MOST_SHINGLES]
+        self._minhash.clear()
+        self._minhash.update_batch(shingles.astype(np.uint32).tolist())
+        self._latest = self._minhash.hashvalues.astype(np.uint16)
+        agreeing = (self._rows[: self.count or 1] == self._latest).sum(axis=1)
+        row = agreeing.argmax()
+        return int(agreeing[row]) / _PERMUTATIONS, self.groups[row]
+
+    def file_under(self, group: int) -> None:
+        """Keep the text that was last looked up."""
+        if self._latest is not None:
+            row = self.count % STEPS_KEPT
+            self._rows[row], self.groups[row], self._latest = self._latest, group, None
+            self.count += 1
+
+    @functools.cached_property
+    def _minhash(self) -> Any:
+        # A shallow copy is far quicker than MinHash.copy, and safe: clear() replaces the array.
+        minhash = copy.copy(load_minhash())
+        scheme = f"{minhash.scheme} {minhash.seed} {len(minhash)}"
+        if scheme != self.scheme:  # those that were saved cannot be compared with new ones
+            self._rows[:], self.scheme = 0, scheme
+        return minhash
+
+
+@functools.cache
+def load_minhash() -> Any:
+    """The empty sketch that all others are copied from. The first call takes most of a second."""
+    from datasketch import MinHash  # loads scipy
+
+    return MinHash(num_perm=_PERMUTATIONS, hashfunc=int)
+
+
+def remember(recent: dict[K, T], key: K, value: T, limit: int) -> None:
     """Store `value` as the newest entry, dropping the oldest beyond `limit`."""
     recent.pop(key, None)
     recent[key] = value

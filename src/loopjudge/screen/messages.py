@@ -3,11 +3,11 @@
 from dataclasses import dataclass
 
 from loopjudge.screen import vocabulary
-from loopjudge.screen.words import key_of
+from loopjudge.screen.text import key_of, read_words
 from loopjudge.trace import Message, MessageKind, Step
 
 _NUDGE_WORDS = 40
-_PROD_WORDS = 3
+_OPENING = 300
 
 
 @dataclass(slots=True)
@@ -24,20 +24,21 @@ class Conversation:
         self.acted |= not self.yielded
         self.asked = self.yielded and any(sign in step.reasoning[-300:] for sign in "?？؟")
 
-    def kind_of(self, message: Message) -> MessageKind:
-        key = key_of(message.text)
-        kind = self._guess(message.text, key) if message.kind == "user" else message.kind
+    def kind_of(self, message: Message, *, is_framed: bool) -> MessageKind:
+        """A message that comes in the frame of the tools' results is the harness's."""
+        key = key_of(b" ".join(read_words(message.text[:_OPENING]).plain))
+        kind = message.kind
+        if kind == "user":
+            kind = "reply" if is_framed else self._guess(message.text, key)
         self.last_message, self.acted = key, False
         return kind
 
     def _guess(self, text: str, key: int) -> MessageKind:
-        opening = vocabulary.Wording(text[:300])
+        opening = vocabulary.Wording(text[:_OPENING])
         if vocabulary.SUMMARY.occur_in(opening) and not self.yielded:
             return "summary"
-        if key == self.last_message and not self.acted:
+        if key == self.last_message and (not self.acted or vocabulary.FAILURE.occur_in(opening)):
             return "nudge"
         if len(opening.words) <= _NUDGE_WORDS and vocabulary.NUDGE.occur_in(opening):
             return "nudge"
-        if self.asked or not self.yielded:
-            return "reply"
-        return "nudge" if len(opening.words) <= _PROD_WORDS and not self.acted else "request"
+        return "request" if self.acted and self.yielded and not self.asked else "reply"

@@ -1,190 +1,326 @@
-"""The screen: takes a run step by step, in bounded time and memory, and keeps its episodes."""
+"""The screen: measures each step, groups the steps into cycles, scores them, and keeps the episodes.
+Its time and memory for a step are bounded. It does no I/O and reads no clock."""
 
-import difflib
-import functools
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import Any, Self
+from typing import NamedTuple
 
-from pydantic import TypeAdapter
+import numpy as np
+from numpy.typing import NDArray
 
 from loopjudge.config import Settings
-from loopjudge.errors import UsageError
 from loopjudge.safe_text import clip
+from loopjudge.screen.chains import FEWEST_RECORDED, Chain, Chains, End, add_cycle
 from loopjudge.screen.chant import find_chant
-from loopjudge.screen.detectors import CHANTING, DETECTOR_NAMES, DETECTORS
 from loopjudge.screen.feedback import SHORT
-from loopjudge.screen.figures import Trends
-from loopjudge.screen.history import History
-from loopjudge.screen.limits import Limit, find_limits
-from loopjudge.screen.marks import Mark
-from loopjudge.screen.memory import Seen
+from loopjudge.screen.frames import Frames
+from loopjudge.screen.limits import Task
+from loopjudge.screen.measure import NEW_REPLY, Mark, Measurer
 from loopjudge.screen.messages import Conversation
-from loopjudge.screen.novelty import Novelty
-from loopjudge.screen.series import FEWEST_RECORDED, Attempt, Ruling, Series, Track
-from loopjudge.screen.tracker import Tracker
-from loopjudge.screen.words import sample, split_words
+from loopjudge.screen.patterns import check_names, name_patterns
+from loopjudge.screen.rules import CERTAIN, Cycles, Ruling, rule
+from loopjudge.screen.score import Score, bundled_score
+from loopjudge.screen.text import sample
+from loopjudge.screen.usage import Usage
 from loopjudge.trace import Message, Step
+from loopjudge.verdict import LABELS, EpisodeEnding
 
 _QUOTE = 240
-_LIMITS_KEPT = 6
 _SUSPICION_MEMORY = 0.85
+_IDLE_STEPS = 12
+
+
+class Attempt(NamedTuple):
+    """An episode's latest attempt, in brief."""
+
+    tool: str
+    call: str
+    feedback: str
+    outcome: str
+    cause: str
+    is_repeat: bool = False
+    """The call had been made before."""
+
+
+class Scored(NamedTuple):
+    """A step that ended a cycle, as the fit sees it."""
+
+    features: NDArray[np.float64]
+    ruling: Ruling
+    counts: bool
 
 
 @dataclass(slots=True)
-class _State:
-    task: str = ""
-    limits: list[Limit] = field(default_factory=list)
-    after_summary: bool = False
+class Track:
+    """An episode while the screen follows it."""
+
+    id: int
+    ruling: Ruling
+    attempt: Attempt
+    opening: Usage
+    """The usage before the first cycle."""
+    ends: list[End]
+    """The first few cycles, and the latest."""
+    count: int
+    patterns: list[str]
+    detected_step: int | None = None
+    ending: EpisodeEnding = "ongoing"
+    grew_at: int = 0
+    """The step that last added a cycle."""
+    tried_at: int = 0
+    """The same, among those that were not refused."""
+    unmoved: End = End()
+    """The totals at its latest step. While news and changes stay there, it is current."""
+
+    def is_current(self, now: End) -> bool:
+        return (self.unmoved.news, self.unmoved.changes) == (now.news, now.changes)
+
+    @property
+    def counts(self) -> bool:
+        return self.count >= self.ruling.threshold
+
+    @property
+    def is_loop(self) -> bool:
+        return self.counts and self.ruling.is_loop
+
+    @property
+    def rank(self) -> tuple[bool, int, float]:
+        """Higher is more serious."""
+        return _rank(self.count, self.ruling)
+
+
+@dataclass
+class Memory:
+    """What the screen has learned of the run. It can be rebuilt from the latest steps."""
+
+    measurer: Measurer = field(default_factory=Measurer)
+    chains: Chains = field(default_factory=Chains)
+    frames: Frames = field(default_factory=Frames)
+    conversation: Conversation = field(default_factory=Conversation)
+    task: Task = field(default_factory=Task)
+    reply: str = ""
+    new_reply: float = 0.0
+    summarised_at: int = -1
+    note_tools: list[str] = field(default_factory=list)
+    """Those used for bookkeeping since the last attempt."""
     progress: float | str | None = None
     suspicion: float = 0.0
-    conversation: Conversation = field(default_factory=Conversation)
-    tracker: Tracker = field(default_factory=Tracker)
 
 
 class Screen:
-    novelty: Novelty
-
-    def __init__(
-        self, settings: Settings, rule: Callable[[Series, Settings, list[Limit]], Ruling], task: str
-    ) -> None:
-        _check_names(settings.disabled_detectors)
-        self._settings = settings
-        self._rule_on = rule
-        self._detectors = [d for d in DETECTORS if d.name not in settings.disabled_detectors]
+    def __init__(self, settings: Settings, task: str, score: Score | None = None) -> None:
+        check_names(settings.disabled_detectors)
+        self._settings, self._score = settings, score or bundled_score()
         self._fewest = min(FEWEST_RECORDED, settings.min_cycles, *settings.tool_cycles.values())
-        self.state = _State()
+        self.now, self.memory = End(), Memory()
+        self.open: Track | None = None
+        self.closed: list[Track] = []
+        self.episode_count = 0
+        self.loop_probability = self._score.floor
+        """The highest of any episode that has had enough cycles."""
         self._start_task(task)
 
     @property
     def current(self) -> Track | None:
-        """The most serious episode in which nothing new has come since the last cycle."""
-        tracker = self.state.tracker
-        if not tracker.open:
-            return None
-        tracks = [track for track in tracker.open if track.is_current(tracker.totals)]
-        return max(tracks, key=lambda track: track.lead.rank, default=None)
+        """The open episode, if nothing new has come since its last cycle."""
+        return self.open if self.open and self.open.is_current(self.now) else None
 
     def hear(self, message: Message) -> None:
-        state, tracker = self.state, self.state.tracker
-        kind = state.conversation.kind_of(message)
+        memory = self.memory
+        is_framed = message.kind == "user" and memory.frames.surround(message.text)
+        kind = memory.conversation.kind_of(message, is_framed=is_framed)
         if kind == "request":
-            tracker.close_all("new_task")
+            self._close("new_task")
             self._start_task(message.text)
         elif kind == "environment":
-            tracker.close_all("moved_on")
-            self.novelty = Novelty(History(task=self.novelty.history.task))
+            self._close("moved_on")
+            self._forget_attempts()
         elif kind == "summary":
-            state.after_summary = True
-        elif kind == "reply" and self.novelty.is_news(message.text):
-            self._note_limit(message.text)
-            tracker.totals = tracker.totals._replace(news=tracker.totals.news + 1)
-            tracker.close_ended()
+            memory.summarised_at = self.now.usage.steps
+        else:
+            novelty = memory.measurer.read(message.text)
+            memory.reply = sample(message.text, 4 * SHORT)
+            memory.new_reply = novelty if kind == "reply" else 0.0
+            if memory.new_reply > NEW_REPLY:
+                memory.task.note(message.text)
+                self.now = self.now._replace(news=self.now.news + 1)
 
-    def observe(self, step: Step) -> None:
-        state, tracker = self.state, self.state.tracker
+    def observe(self, step: Step) -> Scored | None:
         for message in step.heard:
             self.hear(message)
-        state.conversation.note(step)
+        before = self.now.usage
+        self.now = End(before.after(step), *self.now[1:])
         if step.replayed or step.refused:
-            track = self.current if step.refused else None
-            tracker.advance(tracker.totals.after(step, None))
-            if track and track.lead.extend(tracker.totals):
-                track.take(track.lead, tracker.totals)
-            return
-        mark = self._mark(step)
-        tracker.advance(tracker.totals.after(step, mark))
-        for track in tracker.open:
-            track.fresh_edit |= mark.call.kind == "edit" and not mark.repeated
-            if mark.gain != "nothing" and _resolves(mark, track.lead.attempt):
-                track.ending = "recovered"
-        if step.tool not in self._settings.exempt_tools:
-            tracker.count(mark, _attempt(step, mark), self._detectors, self._rule, self._fewest)
-        if CHANTING.name not in self._settings.disabled_detectors:
-            self._check_chant(step)
-        tracker.close_ended()
-
-    def dump(self) -> dict[str, Any]:
-        novelty, tracker = self.novelty, self.state.tracker
-        parts = (self.state, novelty.history, novelty.trends)
-        return {
-            "parts": _parts_adapter().dump_python(parts, mode="json"),
-            "seen": novelty.seen.dump(),
-            "growing": [t.id for t in tracker.open if tracker.series.get(t.lead.key) is t.lead],
-        }
-
-    def restore(self, saved: dict[str, Any]) -> Self:
-        self.state, history, trends = _parts_adapter().validate_python(saved["parts"])
-        self.novelty = Novelty(history, trends, Seen.load(saved["seen"]))
-        tracker = self.state.tracker
-        # A lead that is still growing must be the very object that the tracker extends.
-        for track in tracker.open:
-            if track.id in saved["growing"]:
-                track.lead = tracker.series[track.lead.key]
-        return self
+            if step.refused and (track := self.current):
+                self._add_cycle(track)
+            return None
+        mark = self._measure(step)
+        scored = self._segment(step, mark, before) if mark else None
+        self._check_chant(step, mark, before)
+        track = self.open
+        if track and self.now.rows - track.unmoved.rows > _IDLE_STEPS and not self.current:
+            self._close("moved_on")
+        return scored
 
     def _start_task(self, task: str) -> None:
-        self.state.task, self.state.limits = sample(task), []
-        self.novelty = Novelty(History(task=self.state.task))
-        self._note_limit(task)
+        self.task, self.memory.task = sample(task), Task.of(task)
+        self._forget_attempts()
 
-    def _mark(self, step: Step) -> Mark:
-        state = self.state
-        mark = self.novelty.mark(step, state.tracker.totals.usage.steps + 1)
-        mark.after_summary, state.after_summary = state.after_summary, False
-        if step.progress is not None:
-            if state.progress not in (None, step.progress):
-                mark.gain = "information"
-            state.progress = step.progress
-        if mark.gain == "information" and step.result and len(step.result) <= 2 * SHORT:
-            self._note_limit(step.result, in_a_result=True)
-        stale = mark.gain == "nothing"
-        state.suspicion += (1 - _SUSPICION_MEMORY) * (stale - state.suspicion)
-        return mark
+    def _forget_attempts(self) -> None:
+        memory = self.memory
+        memory.measurer, memory.chains = Measurer(), Chains(self.now.rows)
+        memory.reply, memory.new_reply, memory.note_tools = "", 0.0, []
+        memory.measurer.read(self.task)
 
-    def _note_limit(self, text: str, *, in_a_result: bool = False) -> None:
-        if limits := find_limits(text, in_a_result=in_a_result):
-            self.state.limits = [*self.state.limits, *limits][-_LIMITS_KEPT:]
+    def _measure(self, step: Step) -> Mark | None:
+        """None for a step that is no attempt: bookkeeping, or a call of an exempt tool."""
+        memory, now = self.memory, self.now
+        moved_on = step.progress is not None and memory.progress not in (None, step.progress)
+        memory.progress = memory.progress if step.progress is None else step.progress
+        mark = memory.measurer.measure(
+            step, now.usage.steps, memory.frames, memory.reply, memory.new_reply, moved_on
+        )
+        measures = mark.measures
+        if not mark.is_bookkeeping:
+            memory.note_tools = []
+            memory.conversation.note(step)
+        elif mark.call.tool not in memory.note_tools:
+            memory.note_tools = [*memory.note_tools[-3:], mark.call.tool]
+            self.now = now._replace(notes=now.notes + (mark.call.is_note and not measures.exact))
+            return None
+        memory.reply, memory.new_reply = "", 0.0
+        exempt = self._settings.exempt_tools
+        is_attempt = step.tool not in exempt and mark.call.tool not in exempt
+        self.now = End(
+            now.usage,
+            now.rows + is_attempt,
+            now.unrepeated + (not measures.exact),
+            now.news + bool(measures.learned),
+            now.changes + bool(measures.changed),
+            now.notes,
+        )
+        if measures.learned and len(mark.said) <= 2 * SHORT:
+            memory.task.note(mark.said, in_a_result=True)
+        is_stale = not (measures.learned or measures.changed)
+        memory.suspicion += (1 - _SUSPICION_MEMORY) * (is_stale - memory.suspicion)
+        if self.open and not is_stale and _resolves(mark, self.open.attempt):
+            self.open.ending = "recovered"
+        return mark if is_attempt else None
 
-    def _check_chant(self, step: Step) -> None:
-        repeats, chunk = find_chant(step.reasoning)
-        if repeats >= FEWEST_RECORDED:
-            tracker = self.state.tracker
-            attempt = Attempt("", "talk", clip(chunk, _QUOTE), "", "ok", "other")
-            ends, opening = [tracker.totals], tracker.recent[-2]
-            series = Series(CHANTING.salt, CHANTING.name, attempt, ends, opening, repeats)
-            series.grew_at = tracker.totals.usage.steps
-            tracker.grow(series, self._rule)
-            tracker.series[series.key] = series
+    def _segment(self, step: Step, mark: Mark, before: Usage) -> Scored | None:
+        settings, memory = self._settings, self.memory
+        chains = memory.chains.extend(mark, before, self.now)
+        own = settings.tool_cycles
+        threshold = own.get(mark.call.tool) or own.get(step.tool or "") or settings.min_cycles
+        lead = next((chain for chain in chains.values() if chain.count >= threshold), None)
+        lead = lead or next((c for c in chains.values() if c.count >= self._fewest), None)
+        if lead is None:
+            return None
+        cycles = Cycles(lead, mark, memory.chains.laps(lead), threshold, memory.task)
+        features = memory.chains.features(chains, lead, threshold, (memory.task.waits, memory.task.has_many, cycles.is_within_count))
+        ruling = rule(cycles, self._score(features), settings)
+        counts = lead.count >= threshold
+        is_notable = ruling.label != "progressing" or ruling.probability >= settings.ask_probability
+        if is_notable or ruling.probability > self.loop_probability:
+            summarised = memory.summarised_at >= lead.ends[-2].usage.steps
+            names = name_patterns(cycles, summarised=summarised, stall_steps=settings.stall_steps)
+            names = [name for name in names if name not in settings.disabled_detectors]
+            if names and counts:
+                self.loop_probability = max(self.loop_probability, ruling.probability)
+            if names and is_notable:
+                self._follow(lead, ruling, _attempt(step, mark), names)
+        return Scored(features, ruling, counts)
 
-    def _rule(self, series: Series) -> Ruling:
-        return self._rule_on(series, self._settings, self.state.limits)
+    def _follow(self, lead: Chain, ruling: Ruling, attempt: Attempt, names: list[str]) -> None:
+        """Give the cycle to the open episode, or begin another with it."""
+        track, steps = self.open, self.now.usage.steps
+        if track and not self._belongs(track, lead, ruling):
+            self._close("moved_on")
+            track = None
+        if track is None:
+            self.episode_count += 1
+            track = self.open = Track(self.episode_count, ruling, attempt, lead.opening, [], 0, [])
+        if track.is_loop:
+            if not ruling.is_loop:
+                return
+            # Its cycles are its own from here on. One ends when any step has come round again.
+            is_same_turn = track.ends[-1].usage.turns == self.now.usage.turns
+            if is_same_turn or lead.ends[-2:][0].usage.steps >= track.tried_at:
+                self._add_cycle(track)
+                track.tried_at, track.attempt = steps, attempt
+                track.ruling = _graver(track.ruling, ruling)
+        elif lead.opening == track.opening or _rank(lead.count, ruling) > track.rank:
+            grew = (lead.opening, lead.count) != (track.opening, track.count)
+            track.grew_at = steps if grew else track.grew_at
+            track.ruling, track.attempt, track.tried_at = ruling, attempt, steps
+            track.opening, track.ends, track.count = lead.opening, list(lead.ends), lead.count
+            track.detected_step, track.patterns = steps if track.is_loop else None, []
+        track.patterns += [name for name in names if name not in track.patterns]
+        track.unmoved, track.ending = self.now, "ongoing"
+
+    def _belongs(self, track: Track, lead: Chain, ruling: Ruling) -> bool:
+        if track.is_loop:
+            return lead.ends[0].usage.steps <= track.tried_at or self.current is track
+        # Waiting that has ended is one episode, and a loop that follows it another.
+        is_excused = track.counts and track.ruling.label in ("benign_polling", "benign_retry")
+        if is_excused and ruling.is_loop and lead.ends[0].usage.steps > track.ends[2].usage.steps:
+            return False
+        return lead.ends[0].usage.steps <= track.tried_at
+
+    def _add_cycle(self, track: Track) -> None:
+        if add_cycle(track.ends, self.now):
+            track.count, track.grew_at = track.count + 1, self.now.usage.steps
+
+    def _check_chant(self, step: Step, mark: Mark | None, before: Usage) -> None:
+        if "chanting" in self._settings.disabled_detectors:
+            return
+        repeats, fragment = find_chant(step.reasoning, is_prose=True)
+        if not repeats and mark and step.tool:
+            repeats, fragment = find_chant(mark.call.text, is_prose=False)
+        threshold, track = self._settings.min_cycles, self.open
+        if repeats < FEWEST_RECORDED or (track and track.grew_at == self.now.usage.steps and track.is_loop):
+            return
+        if repeats >= threshold:
+            self.loop_probability = max(self.loop_probability, CERTAIN)
+        elif track:
+            return
+        if not (track and track.is_loop and "chanting" in track.patterns):
+            self._close("moved_on")
+        ruling = Ruling("doom_loop", CERTAIN, "", threshold, sure=True, by_rule=True)
+        attempt = Attempt("", clip(fragment, _QUOTE), "", "ok", "other")
+        chant = Chain("exact", [self.now], before, repeats)
+        self._follow(chant, ruling, attempt, ["chanting"])
+
+    def _close(self, ending: EpisodeEnding) -> None:
+        if track := self.open:
+            track.ending = ending if track.ending == "ongoing" else track.ending
+            self.closed.append(track)
+            self.open = None
+
+
+def _rank(count: int, ruling: Ruling) -> tuple[bool, int, float]:
+    counts = count >= ruling.threshold
+    return counts, -LABELS.index(ruling.label) if counts else count, ruling.probability
+
+
+def _graver(earlier: Ruling, later: Ruling) -> Ruling:
+    """A loop keeps its gravest label and its highest probability. The rest is the latest cycle's."""
+    kept = earlier if LABELS.index(earlier.label) < LABELS.index(later.label) else later
+    probability = max(earlier.probability, later.probability)
+    return kept._replace(probability=probability, threshold=earlier.threshold, sure=later.sure)
 
 
 def _attempt(step: Step, mark: Mark) -> Attempt:
-    feedback = mark.feedback
-    said = clip(mark.call.text if mark.tool else step.reasoning, _QUOTE)
-    got = clip(feedback.complaint or step.result or "", _QUOTE)
-    return Attempt(mark.tool, mark.call.kind, said, got, feedback.outcome, feedback.cause)
+    call, feedback = mark.call, mark.feedback
+    got = clip(feedback.complaint or mark.said, _QUOTE)
+    outcome = "pending" if feedback.pending else feedback.outcome
+    return Attempt(call.tool, clip(call.text, _QUOTE), got, outcome, feedback.cause, bool(mark.measures.same_call))
 
 
 def _resolves(mark: Mark, attempt: Attempt) -> bool:
     """Whether this step is much the same call as the attempt, and at last went through."""
-    if mark.tool != attempt.tool or mark.feedback.outcome not in ("ok", "silent", "finished"):
-        return False
-    before, now = set(split_words(attempt.call)), set(split_words(clip(mark.call.text, _QUOTE)))
-    return attempt.outcome in ("failed", "miss", "pending") and len(before & now) >= 0.6 * len(
-        before
-    )
-
-
-def _check_names(disabled: list[str]) -> None:
-    for name in disabled:
-        if name not in DETECTOR_NAMES:
-            choices = difflib.get_close_matches(name, DETECTOR_NAMES, n=1) or DETECTOR_NAMES
-            raise UsageError(f"disabled_detectors: no detector '{name}'; try {', '.join(choices)}")
-
-
-@functools.cache
-def _parts_adapter() -> TypeAdapter[tuple[_State, History, Trends]]:
-    return TypeAdapter(tuple[_State, History, Trends])
+    feedback = mark.feedback
+    went_through = not (feedback.complaint or feedback.pending or feedback.outcome == "hidden")
+    was_blocked = attempt.outcome in ("failed", "miss", "pending")
+    is_same = mark.call.tool == attempt.tool and mark.measures.like_call >= 0.5
+    return went_through and was_blocked and is_same

@@ -1,7 +1,9 @@
-"""Words that tools and harnesses commonly use. They refine a label; repetition and novelty, which
-find the episodes, work in any language."""
+"""Words that tools and harnesses commonly use. Each list gives one measure among others.
+Repetition and novelty, which find the episodes, work in any language."""
 
-from loopjudge.screen.words import split_words
+import re
+
+from loopjudge.screen.text import split_words
 
 
 class Wording:
@@ -39,15 +41,25 @@ def _set(listing: str) -> frozenset[str]:
 
 # Calls
 
-COMMENTARY_KEYS = _set(
+REMARK_KEYS = _set(
     "description explanation thought thoughts reason reasoning rationale justification intent "
-    "purpose why timeout timeout_ms security_risk request_id idempotency_key trace_id"
+    "purpose why"
 )
-COMMAND_KEYS = ("command", "cmd", "action", "operation", "method")
-RECIPIENT_KEYS = _set(
-    "coworker agent agent_name subagent subagent_type assignee recipient to target role team "
-    "worker specialist member name expert department"
+COMMENTARY_KEYS = REMARK_KEYS | _set(
+    "timeout timeout_ms security_risk request_id idempotency_key trace_id"
 )
+SHELL_WORDS = _set("bash sh shell terminal powershell pwsh console exec command cmd cli script")
+VERB_KEYS = ("action", "operation", "op", "method")
+TOOL_KEYS = ("tool", "tool_name", "toolName", "name", "function", "command", *VERB_KEYS)
+ARGUMENT_KEYS = (
+    *("arguments", "args", "params", "parameters", "input", "tool_input", "tool_args", "kwargs"),
+    *("payload", "action_input"),
+)
+NOTE_WORDS = _set(
+    "todo todos todowrite note notes notebook notepad think thinking thought plan scratchpad "
+    "scratch memo memory remember reflect reflection journal checklist"
+)
+STATUS_WORDS = _set("status poll progress health healthz state watch tail ps logs checks ping")
 SEARCH_VERBS = _set(
     "search find grep rg egrep ag glob lookup locate which whereis retrieve websearch query"
 )
@@ -64,7 +76,7 @@ ACTION_VERBS = _set(
     "create add update set put post send delete remove rm mv move copy cp mkdir touch install "
     "submit upload commit book cancel restart assign"
 )
-WAIT_VERBS = _set("sleep wait pause noop delay idle timer esperar warten attendre aguardar")
+WAIT_VERBS = _set("sleep wait await wakeup pause noop delay idle timer esperar warten attendre aguardar")
 DELEGATE_VERBS = _set(
     "ask delegate handoff transfer consult forward route dispatch escalate coworker agent "
     "subagent hand relay message"
@@ -74,6 +86,15 @@ NOUN_LIKE_VERBS = _set("post transfer book message agent route commit copy dispa
 """In a tool's name, these give way to a later verb: `transfer_get` reads."""
 
 # Feedback
+
+PAYLOAD_KEYS = _set(
+    "result output stdout stderr content text data message response body value observation"
+)
+NOTICE_WORDS = (b"warning", b"warn", b"note", b"notice", b"tip", b"hint")
+METER_WORDS = frozenset(
+    b"step steps turn turns iteration budget token tokens cost usd spent credits context pid pgid "
+    b"session sandbox worker quota calls".split()
+)
 
 FAILURE = Phrases("""
     error, errors, err, failed, failure, failures, fail, failing, fatal, exception, traceback,
@@ -146,7 +167,37 @@ FINISHED = Phrases("""
     closed, abgeschlossen, terminé, completado, concluído, завершено, 完成, 完了
 """)
 
+NEGATIVE = Phrases("""
+    no, not, nothing, none, never, cannot, can't, don't, doesn't, didn't, isn't, won't, unable,
+    already, unchanged, same, again, sorry, unfortunately, missing, without, unknown, only, need,
+    needs, must, please, blocked, false, null, empty, nicht, kein, keine, bereits, pas, aucun, déjà,
+    ningún, ya, não, nenhum, non, niet, geen, nie, не, нет, уже, 不, 没, 无, 未, ない, ません, 없
+""")
+TROUBLE = re.compile(
+    r"crash|oom|back-?off|evict|kill|dead|stuck|fault|abort|cancel|fatal|halt|stopped|exited"
+    r"|terminat|expired|unhealthy|restart|retry|retries|reconnect|attempt"
+).search
+"""Stems, since states are often written as one word."""
+WORK_DONE = frozenset(
+    b"of done left remaining processed completed complete passed passing rows records items files "
+    b"progress percent pct position ready copied uploaded downloaded bytes mb gb epoch page total "
+    b"queue queued pending offset".split()
+)
+
 # Messages
+
+ONCE_MORE = Phrases("""
+    again, still, retry, retrying, try, trying, once more, one more, another, instead, sorry,
+    apologize, apologies, maybe, perhaps, different, actually, final, verify, double check, to be sure
+""")
+WAITING = Phrases("""
+    wait, waiting, until, watch, monitor, poll, me when, once it, as soon as, keep an eye, warte,
+    warten, sobald, attends, attendre, espera, esperar, aguarde, attendi, дождись, подожди, 等, 待
+""")
+MANY = Phrases("""
+    each, every, all, one by one, at a time, list, queue, through, remaining, rest, next, alle,
+    jede, jeden, chaque, tous, toutes, cada, todos, todas, tutti, ogni, все, каждый, 每, 所有, すべて
+""")
 
 NUDGE = Phrases("""
     continue, go on, proceed, keep going, carry on, keep working, go ahead, try again, auto,
@@ -157,14 +208,4 @@ SUMMARY = Phrases("""
     summarised, summarized, compacted, compaction, condensed, being continued, summary of,
     conversation summary, context summary, context was, context window, context limit,
     context reset, history was, zusammenfassung, résumé, resumen, 摘要, 要約
-""")
-DELIVERED = Phrases("""
-    done, completed, finished, approved, confirmed, fixed, attached, here is, here are,
-    looks good, no issues, no problems, no errors, lgtm, yes
-""")
-DEFERRAL = Phrases("""
-    can't, cannot, unable, until, first, waiting, wait, await, awaits, awaiting, depends, blocked,
-    need, needs, before, back, refer, ask, once, without, pending, not my, not our, not ours,
-    owns, as soon as, please, provide, owner, responsible, belongs, redirect, reassign,
-    reassigning, forward, forwarding, transfer, transferred, handing
 """)

@@ -31,6 +31,7 @@ def build_verdict(answer: Answer, case: Case, settings: Settings, **fields: Any)
         episodes,
         steps=case.step_count,
         confidence=answer.confidence_percent / 100,
+        loop_probability=case.loop_probability,
         reason=reason,
         findings=loop_findings(episodes, case, settings) + _focus_findings(answer, case, settings),
         **fields,

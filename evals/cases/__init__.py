@@ -1,1 +1,0 @@
-"""The project's own cases. `python -m evals.cases` writes them to traces/ and labels.csv."""

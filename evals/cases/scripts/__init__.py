@@ -1,1 +1,0 @@
-"""One function a case. Labels follow the definitions in docs/verdicts.md, not any detector."""
