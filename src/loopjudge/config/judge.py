@@ -17,7 +17,7 @@ class JudgeSettings(BaseModel):
         None, description="A prompt file to use in place of the bundled one."
     )
     examples: str | None = Field(None, description="A file of few-shot examples for the judge.")
-    evidence_tokens: int = Field(4000, ge=300, description="The token budget for the evidence.")
+    evidence_tokens: int = Field(8000, ge=300, description="The token budget for the evidence.")
     judge_all: bool = Field(False, description="Send even short, clean runs to the model.")
     judge_max_cost: float | None = Field(
         None, ge=0, description="Cap on the judge's spending, USD."

@@ -56,6 +56,7 @@ _PASSWORDS = [
     _Shape(rb"://[^\s/:@]{0,128}:(?P<bare>[^\s/]{1,256})@"),
     _Shape(rb"authorization" + _ASSIGN + rb"(?:" + _QUOTE + rb")?(?:basic|bearer|token) " + _VALUE),
     _Shape(rb"cookie(?:" + _QUOTE + rb")?: {0,8}(?:" + _QUOTE + rb")?(?P<bare>[^\n\"']{12,})"),
+    _Shape(rb"cookie=\"(?P<bare>[^\n\"]{12,})"),  # as a call's arguments are spelled
     _Shape(rb"curl [^\n]{0,200}?(?:-u|--user) [\"']?[^\s:]{1,64}:(?P<bare>[^\s\"']+)"),
 ]
 # Code and paging use these names too, so the value must also look like a credential.

@@ -3,7 +3,8 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from loopjudge.judge.llm.evidence.differences import WIDEST, Shown
+from loopjudge.judge.llm.evidence.excerpt import WIDEST
+from loopjudge.judge.llm.evidence.history import Shown
 
 _LEAST_SAID = 70
 """The agent's commentary is worth less than its calls, and nothing when cut shorter than this."""
@@ -18,6 +19,8 @@ class Line:
     args: Shown | None
     result: Shown | str
     said: Shown | None
+    chant: str
+    """A note on a message that repeats itself."""
     is_call: bool
     weight: float
 
@@ -26,15 +29,15 @@ class Line:
         if self.above:
             yield self.above
         for kind, message in self.heard:
-            yield f"({kind}: {message.render(max(width, int(base * 2)))})"
+            yield f"({kind}: {message.render(min(max(width, int(base * 1.5)), WIDEST))})"
         if not self.is_call:
-            said = self.said.render(width * 2) if self.said else "nothing"
+            said = self.said.render(min(width * 3 // 2, WIDEST)) if self.said else "nothing"
             parts = [self.head, "no call, said", said]
         else:
             parts = [self.head, self.args.render(width) if self.args else ""]
         if self.result:
             result = self.result
             parts += ["->", result if isinstance(result, str) else result.render(width)]
-        if self.is_call and self.said and (width // 2 >= _LEAST_SAID or self.said.remark):
+        if self.is_call and self.said and width // 2 >= _LEAST_SAID:
             parts += ["| said first:", self.said.render(width // 2)]
-        yield " ".join(filter(None, parts))
+        yield " ".join(filter(None, [*parts, self.chant]))

@@ -31,11 +31,11 @@ def spell_args(args: Any) -> str:
     """Like JSON, but with strings unescaped: shorter, and secrets keep their shapes."""
     if args is None or isinstance(args, str):
         return args or ""
-    text = _spell(args, 0)
+    text = spell_value(args)
     return text[1:-1] if isinstance(args, dict) else text
 
 
-def _spell(value: Any, depth: int) -> str:
+def spell_value(value: Any, depth: int = 0) -> str:
     if isinstance(value, str):
         return f'"{value}"'
     if not isinstance(value, dict | list | tuple):
@@ -43,5 +43,5 @@ def _spell(value: Any, depth: int) -> str:
     if depth == _DEEPEST:
         return "…"
     if isinstance(value, dict):
-        return "{" + ", ".join(f"{k}={_spell(v, depth + 1)}" for k, v in value.items()) + "}"
-    return "[" + ", ".join(_spell(item, depth + 1) for item in value) + "]"
+        return "{" + ", ".join(f"{k}={spell_value(v, depth + 1)}" for k, v in value.items()) + "}"
+    return "[" + ", ".join(spell_value(item, depth + 1) for item in value) + "]"

@@ -5,9 +5,9 @@ from collections.abc import Sequence
 from functools import cache
 
 from loopjudge.judge.case import Case
-from loopjudge.judge.llm.evidence.differences import WIDEST
+from loopjudge.judge.llm.evidence.excerpt import WIDEST
 from loopjudge.judge.llm.evidence.quoting import flatten, quote
-from loopjudge.judge.llm.evidence.selection import emphasis, rank_steps
+from loopjudge.judge.llm.evidence.selection import emphasis, key_steps, rank_steps, steps_inside
 from loopjudge.judge.llm.evidence.timeline import Timeline, spell_duration
 from loopjudge.judge.llm.secrets import Masker
 from loopjudge.judge.llm.tokens import count_tokens
@@ -16,10 +16,10 @@ from loopjudge.verdict import Cycle, Episode
 
 LETTERS = string.ascii_uppercase
 """Candidates go by letter, so that they are not taken for steps."""
-_NARROWEST = 52
-"""Characters of a call or a result below which fewer steps are better than shorter ones."""
+_NARROW, _NARROWEST = 52, 26
+"""Characters of a call or a result. Only to keep a candidate whole do they go below the first."""
 _LEAST_TOKENS_A_STEP = 15
-_WIDENINGS = 6
+_WIDENINGS = 5
 _LISTED_CYCLES, _FIRST_CYCLES = 12, 5
 
 
@@ -39,32 +39,46 @@ def render_evidence(case: Case, candidates: Sequence[Episode], budget: int) -> s
 
 def _fit(timeline: Timeline, case: Case, candidates: Sequence[Episode], room: int) -> str:
     """As many steps as fit when narrow, then widened to fill the room."""
-    count = min(len(case.steps), max(room // _LEAST_TOKENS_A_STEP, 1))
-    ranked: list[int] = []
-    while True:
-        if count < len(case.steps):
-            ranked = ranked or rank_steps(case, candidates)
-        timeline.choose(ranked[:count] if ranked else case.steps)
-        text = timeline.render(_NARROWEST)
-        tokens = count_tokens(text)
-        if tokens <= room or not count:
-            return _widest(timeline, room, text, tokens)
-        count = min(max(int(count * 0.95 * room / tokens), 1), count - 1)
+    most = min(len(case.steps), max(room // _LEAST_TOKENS_A_STEP, 1))
+    ranked = cache(lambda: rank_steps(case, candidates))
+
+    def shrink(count: int, least: int, widths: Sequence[int]) -> str | None:
+        while True:
+            timeline.choose(ranked()[:count] if count < len(case.steps) else case.steps)
+            for width in widths if count == least else widths[:1]:
+                text = timeline.render(width)
+                tokens = count_tokens(text)
+                if tokens <= room or not count:
+                    return _widest(timeline, room, width, text, tokens)
+            if count == least:
+                return None
+            count = max(min(max(int(count * 0.95 * room / tokens), 1), count - 1), least)
+
+    # Every step of the candidates if possible; failing that, their first and last cycles.
+    for needed in (steps_inside(case, candidates), key_steps(case, candidates)):
+        if 0 < len(needed) <= most:
+            least = max(place for place, n in enumerate(ranked(), 1) if n in needed)
+            if text := shrink(max(most, least), least, (_NARROW, _NARROWEST)):
+                return text
+    return shrink(most, 0, [_NARROWEST if candidates else _NARROW]) or ""
 
 
-def _widest(timeline: Timeline, room: int, text: str, tokens: int) -> str:
-    """The timeline at about the greatest width that fits, given it at the narrowest."""
+def _widest(timeline: Timeline, room: int, least: int, text: str, tokens: int) -> str:
+    """The timeline at about the greatest width that fits, given it at the `least`."""
     # Counting tokens is the slow part, so the search goes by length and only its result is counted.
     most = len(text) * room / max(tokens, 1)
     render = cache(timeline.render)
-    fits, too_wide = float(_NARROWEST), float(WIDEST * 2)
+    fits, too_wide = float(least), float(WIDEST * 2)
+    width = too_wide if most > 3 * len(text) else least * 3.0
     for _ in range(_WIDENINGS):
-        width = (fits * too_wide) ** 0.5
         if len(render(width)) <= most:
             fits = width
         else:
             too_wide = width
-    while fits > _NARROWEST:
+        if too_wide < fits * 1.1:
+            break
+        width = (fits * too_wide) ** 0.5
+    while fits > least:
         if count_tokens(wider := render(fits)) <= room:
             return wider
         fits *= 0.92

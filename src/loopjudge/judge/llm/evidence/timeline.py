@@ -1,11 +1,13 @@
-"""The steps of a run, one a line, with repeats replaced by references."""
+"""The steps of a run, one a line, each with what is new in it."""
 
 from collections.abc import Iterable, Iterator, Mapping
 from functools import cache, partial
 
 from loopjudge.judge.case import Case
-from loopjudge.judge.llm.evidence.differences import History, Shown, chant_remark
+from loopjudge.judge.llm.evidence.chant import find_chant
+from loopjudge.judge.llm.evidence.history import History, Shown
 from loopjudge.judge.llm.evidence.line import Line
+from loopjudge.judge.llm.evidence.pieces import Piece, boilerplate, split
 from loopjudge.judge.llm.evidence.quoting import flatten, quote, spell_args
 from loopjudge.judge.llm.secrets import Masker
 from loopjudge.trace import Step
@@ -33,18 +35,21 @@ class Timeline:
     def __init__(self, case: Case, weights: Mapping[int, float], masker: Masker) -> None:
         self._case, self._weights = case, weights
         self._mask = cache(masker.mask)
+        self._split = cache(split)
+        self._find_chant = cache(find_chant)
         self._name = cache(partial(_spell_name, masker))
         self._sole_keys = _sole_keys(case.steps.values())
         self._lines: list[Line] = []
         self._below = ""
 
     def choose(self, numbers: Iterable[int]) -> None:
-        self._args, self._results = History("args"), History("result")
-        self._said, self._heard = History("words", compare=False), History("words")
+        chosen = sorted(numbers)
+        routine = boilerplate(self._answers(chosen))
+        self._results, self._heard = History(True, routine), History(True, routine)
+        self._args, self._said = History(), History()
         self._shown: set[tuple[object, ...]] = set()
         self._introduced: set[str | None] = set()
         self._lines, previous = [], 0
-        chosen = sorted(numbers)
         has_gaps = len(chosen) < self._case.step_count
         for number in chosen:
             self._lines.append(self._line(number, self._gap(previous + 1, number - 1)))
@@ -57,6 +62,14 @@ class Timeline:
         lines = [text for line in self._lines for text in line.render(width)]
         return "\n".join(filter(None, [*lines, self._below]))
 
+    def _answers(self, numbers: list[int]) -> Iterator[tuple[str, list[Piece]]]:
+        for number in numbers:
+            step, after = self._case.steps[number], self._case.steps.get(number + 1)
+            # The feedback on a turn with no call is the message that follows it.
+            reply = after.heard[-1].text if after and after.heard and not step.tool else ""
+            if feedback := step.result or reply:
+                yield f"{step.tool} {_action(step)}", self._split(self._mask(feedback))
+
     def _line(self, number: int, above: str) -> Line:
         step = self._case.steps[number]
         args, said = self._mask(spell_args(step.args)), self._mask(step.reasoning).strip()
@@ -66,22 +79,40 @@ class Timeline:
             args = args[len(key) + 2 :].removesuffix('"')
             head += [] if step.tool in self._introduced else [f"(takes {self._name(key)})"]
             self._introduced.add(step.tool)
-        shown_said = self._said.show(number, said) if said else None
-        if shown_said and (remark := chant_remark(said)):
-            shown_said = Shown(shown_said.flat, remark=remark)
+        place, tool = f"step {number}", step.tool or ""
         return Line(
             above=above,
-            heard=[
-                (_HEARD[message.kind], self._heard.show(number, self._mask(message.text)))
-                for message in step.heard[-_MOST_MESSAGES:]
-            ],
+            heard=list(self._messages(number)),
             head=" ".join(filter(None, head)),
-            args=self._args.show(number, args, step.tool or "") if args else None,
-            result=self._result(number, step, f"{step.tool} {args}"),
-            said=shown_said,
+            args=self._args.show(place, args, self._split(args), tool) if args else None,
+            result=self._result(place, step, args),
+            # Commentary on a call is often not shown, so nothing may refer to it.
+            said=(History() if tool else self._said).show(place, said, self._split(said), "")
+            if said
+            else None,
+            chant=self._chant("message", step.reasoning)
+            or self._chant("call", spell_args(step.args)),
             is_call=step.tool is not None,
             weight=self._weights.get(number, 1.0),
         )
+
+    def _messages(self, number: int) -> Iterator[tuple[str, Shown]]:
+        before = self._case.steps.get(number - 1)
+        sent = self._split(self._mask(before.reasoning).strip()) if before else []
+        place = f"a message before step {number}"
+        for message in self._case.steps[number].heard[-_MOST_MESSAGES:]:
+            text = self._mask(message.text)
+            # Each message is its own source: what the last one said is not missing from this one.
+            yield _HEARD[message.kind], self._heard.show(place, text, self._split(text), text, sent)
+
+    def _chant(self, noun: str, text: str) -> str:
+        """Found before masking, which would take a long random-looking one for a secret."""
+        chant = self._find_chant(text)
+        if chant is None:
+            return ""
+        is_public = chant.fragment in self._mask(text)
+        what = quote(flatten(chant.fragment, 60), 60) if is_public else "one fragment"
+        return f"[the {noun} repeats {what} {chant.times} times in {len(text)} characters]"
 
     def _circumstances(self, number: int) -> Iterator[str]:
         step, before = self._case.steps[number], self._case.steps.get(number - 1)
@@ -94,14 +125,15 @@ class Timeline:
         if step.error:
             yield "[failed]"
 
-    def _result(self, number: int, step: Step, call: str) -> Shown | str:
+    def _result(self, place: str, step: Step, args: str) -> Shown | str:
         if step.refused:
             return "refused by a guard, not run"
         if step.result is None:
             return "not recorded" if step.tool is not None else ""
         if not step.result.strip():
             return "empty"
-        return self._results.show(number, self._mask(step.result), call)
+        text, call = self._mask(step.result), f"{step.tool} {args}"
+        return self._results.show(place, text, self._split(text), call, self._split(args))
 
     def _gap(self, first: int, last: int) -> str:
         if first > last:
@@ -113,8 +145,10 @@ class Timeline:
         identities = {_identity(step) for step in kept}
         if identities <= self._shown:
             return f"({span} not shown: all exact repeats of steps above)"
+        if first == last:
+            return f"({span} not shown)"
         calls, results = len({i[:2] for i in identities}), len({i[2] for i in identities})
-        return f"({span} not shown: {calls} distinct calls, {results} distinct results)"
+        return f"({span} not shown: {calls} distinct actions, {results} distinct results)"
 
 
 def _spell_name(masker: Masker, text: str | None) -> str:
@@ -136,4 +170,8 @@ def _sole_keys(steps: Iterable[Step]) -> dict[str | None, str]:
 
 
 def _identity(step: Step) -> tuple[object, ...]:
-    return step.tool, spell_args(step.args) if step.tool else step.reasoning, step.result
+    return step.tool, _action(step), step.result
+
+
+def _action(step: Step) -> str:
+    return spell_args(step.args) if step.tool else step.reasoning
