@@ -168,6 +168,7 @@ def test_a_cache_of_version_1_opens(server):
     with closing(sqlite3.connect(database())) as connection:
         connection.executescript((FROZEN / "cache-v1.sql").read_text())
     judge = judge_on(server)
+    assert judge.cached(stuck()) is None
     # The key follows the prompt, which may change; the stored form may not.
     sql("UPDATE Cache SET key = ?", judge.request(stuck()).key)
     assert judge.cached(stuck()).label == "doom_loop"

@@ -18,7 +18,7 @@ def system_prompt(judge):
 
 def test_the_bundled_prompt_is_the_one_in_prompts_with_the_settings_filled_in(server):
     prompt = system_prompt(judge_on(server, min_cycles=6, similarity="judge"))
-    assert prompt.startswith((ROOT / "prompts/judge.v1.md").read_text()[:200])
+    assert prompt.startswith((ROOT / "prompts/judge.v2.md").read_text()[:200])
     assert "6 or more cycles" in prompt
     assert "abandonment" in prompt
     assert "$" not in prompt
@@ -60,7 +60,7 @@ def test_examples_are_shown_and_their_runs_are_marked(server, tmp_path):
     assert "Label: benign_retry\nWhy: «Roles lag here." in system_prompt(judge)
     assert "hunter2" not in path.read_text()
     assert [judge.judge(stuck(cycles)).few_shot for cycles in (7, 8)] == [True, False]
-    assert judge.judge(stuck()).prompt_version.startswith("v1+examples-")
+    assert judge.judge(stuck()).prompt_version.startswith("v2+examples-")
 
 
 def test_examples_of_version_1_open(server):

@@ -11,7 +11,7 @@ from loopjudge.files.text import read_text
 from loopjudge.judge.llm.evidence import spell_duration
 from loopjudge.judge.llm.examples import Example
 
-VERSION = "v1"
+VERSION = "v2"
 
 
 @dataclass(frozen=True)
@@ -29,6 +29,7 @@ def load_prompt(settings: Settings, examples: list[Example]) -> Prompt:
         version = f"custom-{_digest(principles)}"
     text = Template(f"{principles}\n\n{_bundled('answer')}").safe_substitute(
         min_cycles=settings.min_cycles,
+        revisits=2 * settings.min_cycles,
         poll_limit=spell_duration(settings.poll_seconds),
         poll_count=settings.poll_count,
         focus=f"\n{_bundled('focus')}" if settings.similarity == "judge" else "",
