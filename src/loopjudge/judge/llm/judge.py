@@ -3,6 +3,7 @@
 import json
 import threading
 from contextlib import nullcontext
+from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
@@ -21,6 +22,7 @@ from loopjudge.judge.llm.retrying import Asker
 from loopjudge.judge.llm.spending import TYPICAL_OUTPUT_TOKENS, Spending, find_price
 from loopjudge.judge.llm.verdicts import build_verdict
 from loopjudge.judge.rules import RulesJudge
+from loopjudge.trace import Step
 from loopjudge.verdict import Verdict
 
 
@@ -78,8 +80,8 @@ class LLMJudge:
     def request(self, case: Case) -> Request | None:
         """None for a short finished run in which the screen nominated nothing."""
         settings = self._settings
-        long = case.step_count > settings.audit_after
-        if case.live or case.nominated or long or settings.judge_all:
+        wanted = case.live or case.nominated or settings.judge_all
+        if wanted or _turn_count(case) >= settings.audit_after:
             return build_request(case, self._prompt, settings)
         return None
 
@@ -158,6 +160,14 @@ class LLMJudge:
                 self._spending.add(cost)
                 return cost
         return None
+
+
+def _turn_count(case: Case) -> int:
+    """As a live Auditor counts: calls issued together are one turn, and replays are none."""
+    return sum(
+        not step.replayed and (step.group is None or step.group != before.group)
+        for before, step in pairwise([Step(), *case.steps.values()])
+    )
 
 
 def _reply_in(completion: object) -> object:
