@@ -34,7 +34,7 @@ def test_a_verdict_joins_the_models_reading_to_the_screens_facts(server):
     )
     verdict = judge_on(server).judge(stuck())
     assert (verdict.label, verdict.confidence) == ("doom_loop", 0.8)
-    assert (verdict.judge, verdict.prompt_version) == ("openai/scripted", "v1")
+    assert (verdict.judge, verdict.prompt_version) == ("openai/scripted", "v2")
     assert (verdict.start_step, verdict.detected_step, verdict.cycles) == (1, 5, 7)
     assert "futile_cycle" in [finding.kind for finding in verdict.findings]
     [episode] = verdict.episodes
@@ -71,7 +71,7 @@ def test_doom_needs_recorded_results(server):
 
 @pytest.mark.parametrize(
     ("ends", "label", "detected"),
-    [([4, 6, 8, 10, 12], "doom_loop", 12), ([6, 4, 4, 12], "progressing", None)],
+    [([4, 6, 8, 10, 12], "doom_loop", 12), ([6, 4, 4, 11], "progressing", None)],
 )
 def test_the_model_can_recount(server, ends, label, detected):
     verdict = verdict_on(server, stuck(12), answer(cycles={"start_step": 3, "ends": ends}))
@@ -120,12 +120,43 @@ def test_candidates_that_the_model_never_saw_do_not_set_the_label(server):
 
 @pytest.mark.parametrize(
     ("steps", "settings", "judge"),
-    [(30, {}, "rules"), (31, {}, "openai/scripted"), (3, {"judge_all": True}, "openai/scripted")],
+    [(29, {}, "rules"), (30, {}, "openai/scripted"), (3, {"judge_all": True}, "openai/scripted")],
 )
 def test_a_short_clean_run_needs_no_request(server, steps, settings, judge):
     verdict = judge_on(server, **settings).judge(case_of(fresh_steps(steps)))
     assert (verdict.label, verdict.judge) == ("progressing", judge)
     assert len(server.requests) == (judge != "rules")
+
+
+@pytest.mark.parametrize("extra", [{"group": "one"}, {"replayed": True}])
+def test_audit_after_counts_turns_as_a_live_run_does(server, extra):
+    steps = [replace(s, **extra) if 3 <= n < 9 else s for n, s in enumerate(fresh_steps(20))]
+    monitor = Monitor(Settings())
+    for step in steps:
+        monitor.observe(step)
+    turns = monitor.turn_count
+    assert turns < len(steps)
+    assert judge_on(server, audit_after=turns).request(case_of(steps))
+    assert not judge_on(server, audit_after=turns + 1).request(case_of(steps))
+
+
+@pytest.mark.parametrize(
+    ("revisits", "said", "label"),
+    [(10, "doom_loop", "doom_loop"), (9, "doom_loop", "progressing"), (10, "benign_retry", None)],
+)
+def test_wandering_needs_no_five_laps(server, revisits, said, label):
+    places = fresh_steps(30)
+    steps = [*places, *(places[n * 7 % 30] for n in range(revisits)), *fresh_steps(3, 100)]
+    verdict = verdict_on(server, replace(case_of(steps), episodes=[]), missed(31, [35, 41], said))
+    assert verdict.label == (label or "progressing")
+    assert verdict.start_step == (31 if label == "doom_loop" else None)
+
+
+@pytest.mark.parametrize(("text", "detected"), [("Qx7b" * 900, 21), (words(1, 400), None)])
+def test_a_degenerate_message_is_a_loop_of_one_step(server, text, detected):
+    steps = [*fresh_steps(20), Step("write", {"text": text}, "ok"), *fresh_steps(20, 100)]
+    verdict = verdict_on(server, replace(case_of(steps), episodes=[]), missed(21, [21]))
+    assert verdict.detected_step == detected
 
 
 def live(steps):

@@ -5,7 +5,7 @@ from typing import Any
 from loopjudge.config import Settings
 from loopjudge.judge.case import Case
 from loopjudge.judge.llm.answer import Account
-from loopjudge.judge.llm.recount import cycles_of, detection_of
+from loopjudge.judge.llm.recount import chant_in, cycles_of, detection_of, revisits_in
 from loopjudge.judge.measure import measure_cycles
 from loopjudge.verdict import LOOP_LABELS, Change, Changes, Cycle, Episode, EpisodeEnding, Label
 
@@ -40,6 +40,13 @@ def _recounted(
     if not cycles:
         return {}
     detected_step, reached = detection_of(cycles, case.steps, settings)
+    if not reached and account.label in LOOP_LABELS:
+        # Two kinds of loop need no count of laps, and the trace can confirm both.
+        if revisits := revisits_in(cycles, case.steps, settings):
+            cycles = revisits
+            detected_step, reached = detection_of(cycles, case.steps, settings)
+        elif chant := chant_in(cycles, case.steps, settings):
+            detected_step, reached = chant, True
     facts = measure_cycles(case.steps, cycles)
     # The run's waste is the sum over its loops, so no step may count in two of them.
     start, end = facts["start_step"], facts["end_step"]

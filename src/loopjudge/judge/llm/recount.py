@@ -1,10 +1,11 @@
 """Turning the model's list of cycle ends into cycles that obey the definition of one."""
 
 from collections.abc import Mapping
-from itertools import pairwise
+from itertools import groupby, pairwise
 
 from loopjudge.config import Settings
 from loopjudge.judge.llm.answer import Recount
+from loopjudge.judge.llm.evidence import chants, repeated_steps
 from loopjudge.trace import Step
 from loopjudge.verdict import Cycle
 
@@ -37,6 +38,27 @@ def detection_of(
     own = [count for tool, count in settings.tool_cycles.items() if tool in tools]
     threshold = max(own, default=settings.min_cycles)
     return cycles[:threshold][-1].end_step, len(cycles) >= threshold
+
+
+def revisits_in(cycles: list[Cycle], steps: Mapping[int, Step], settings: Settings) -> list[Cycle]:
+    """Wandering has no laps, so each turn is a cycle, if enough in a row only repeat old ones."""
+    repeats = repeated_steps(steps)
+    stretches = groupby(_numbers(cycles, steps), key=repeats.__contains__)
+    ends = max((list(numbers) for repeat, numbers in stretches if repeat), key=len, default=[])
+    if not ends:
+        return []
+    turns = cycles_of(Recount.model_construct(start_step=ends[0], ends=ends), steps, settings)
+    return turns if len(turns) >= 2 * settings.min_cycles else []
+
+
+def chant_in(cycles: list[Cycle], steps: Mapping[int, Step], settings: Settings) -> int | None:
+    """The first step whose message repeats itself: its cycles are inside it."""
+    numbers = (n for n in _numbers(cycles, steps) if steps[n].tool not in settings.exempt_tools)
+    return next((number for number in numbers if chants(steps[number])), None)
+
+
+def _numbers(cycles: list[Cycle], steps: Mapping[int, Step]) -> list[int]:
+    return [number for number in steps if cycles[0].start_step <= number <= cycles[-1].end_step]
 
 
 def _end_of_group(number: int, steps: Mapping[int, Step]) -> int:

@@ -40,7 +40,8 @@ def build_request(case: Case, prompt: Prompt, settings: Settings, share: float =
     candidates = choose_candidates(case, settings.evidence_tokens)
     evidence = render_evidence(case, candidates, int(settings.evidence_tokens * share))
     messages = [{"role": "system", "content": prompt.text}, {"role": "user", "content": evidence}]
-    others = not candidates or case.step_count >= (len(candidates) + 1) * settings.min_cycles
+    # Candidates may overlap, and one may hide a second episode or a degenerate message.
+    others = not candidates or case.step_count > settings.min_cycles
     form = Form(case.step_count, len(candidates), others, settings.similarity == "judge")
     parameters = [settings.model, _endpoint(settings), settings.mode, settings.judge_max_tokens]
     key = hashlib.sha256(json.dumps([messages, form.schema(), parameters]).encode()).hexdigest()
