@@ -1,4 +1,5 @@
 from dataclasses import replace
+from itertools import combinations
 
 import pytest
 
@@ -43,6 +44,14 @@ WANDERING = """
     Translate a Hungarian poem
     Sketch a garden pond layout
     Rank chess openings for beginners
+"""
+SIDE_WORK = """
+    Measure clock skew between redis primary and replica hosts
+    Inspect chrony sources where the redis replica clock runs
+    Open firewall port so the redis replica clock syncs
+    Restart timekeeping daemon, watching redis replica clock skew
+    Graph yesterday's redis replica clock skew alerts
+    Promote a standby redis replica without clock skew
 """
 CHINESE = (
     "修复登录问题：会话令牌过期的用户会看到空白页面。",
@@ -112,6 +121,34 @@ def test_polling_and_routine_work_are_not_drift():
     names = ["ada", "ben", "cyd", "dov", "eli", "fay", "gus", "hal"]
     assert kinds(work(ON_TASK) + polls) == []
     assert kinds(work(ON_TASK, *(f"notify {name}" for name in names))) == []
+
+
+def test_retries_in_other_words_are_not_drift():
+    words = ["rebuild", "compiler", "cache", "linker", "flags", "verbose", "clean", "target"]
+    names = ["gcc", "clang", "ninja", "cmake", "bazel", "meson", "scons", "tcc"]
+    tries = [f"{a} {b} {c}" for a, b, c in combinations(words, 3)][::7]
+    tries = [f"{tried} {name}" for tried, name in zip(tries, names, strict=True)]
+    assert kinds(work(ON_TASK, *tries)) == []
+
+
+@pytest.mark.parametrize("field", ["reasoning", "args", "result"])
+def test_a_task_named_deep_in_long_steps_is_not_left(field):
+    def padded(middle):
+        text = f"{'- ' * 150} {middle} {'- ' * 150}"
+        return [
+            replace(step, **{field: [step.args, text] if field == "args" else text})
+            for step in work(WANDERING)
+        ]
+
+    assert kinds(work(ON_TASK) + padded("expired session")) == []
+    assert kinds(work(ON_TASK) + padded("")) == ["drift"]
+
+
+def test_following_a_lead_is_not_drift():
+    *start, last = work(ON_TASK)
+    lead = replace(last, result="Raised by the redis replica: clock skew")
+    assert "drift" in kinds([*start, last, *work(SIDE_WORK)])
+    assert kinds([*start, lead, *work(SIDE_WORK)]) == []
 
 
 @pytest.mark.parametrize("kind", ["request", "user", "reply"])

@@ -8,12 +8,13 @@ from collections import Counter
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from itertools import accumulate, chain
+from statistics import fmean
 
 from loopjudge.config import Settings
 from loopjudge.safe_text import excerpt
 from loopjudge.screen import drift_terms
 from loopjudge.screen.drift_terms import spelling, terms
-from loopjudge.screen.drift_work import MIN_REQUEST_TERMS, Work, current_work, own_words
+from loopjudge.screen.drift_work import MIN_REQUEST_TERMS, Work, current_work, long_text, own_words
 from loopjudge.trace import Step
 from loopjudge.verdict import Finding
 
@@ -23,7 +24,9 @@ FULL_STRETCH = 16
 RETURN_MARGIN = 1.5
 MIN_STEPS_ON_TASK = 3
 MIN_SHARE_ON_TASK = 2 / 3
-MIN_TERMS_A_STEP = 2
+MIN_NEW_TERMS_A_STEP = 3
+MAX_SHARE_IN_LONG_TEXT = 0.4
+MAX_KNOWN_SHARE = 0.6
 SUBJECT_SHARE = 0.4
 MIN_SUBJECT_TERMS = 2
 
@@ -45,7 +48,7 @@ def find_drift(task: str, steps: Mapping[int, Step], settings: Settings) -> list
         return []
     scores = _relevance(work, settings)
     departure = _fall(scores, settings) or _never_began(work, scores, settings)
-    if departure is None or _says_little([steps[n] for n in work.numbers[departure.index :]]):
+    if departure is None or _may_be_faithful(work, steps, departure.index):
         return []
     start, request = work.numbers[departure.index], excerpt(work.requests[0], 120)
     span = f"Steps {start} to {max(steps)}"
@@ -121,11 +124,34 @@ def _is_latin(found: frozenset[str]) -> bool:
     return 2 * sum(term[:1].isascii() for term in found) > len(found)
 
 
-def _says_little(steps: list[Step]) -> bool:
-    """Routine work through a list hardly mentions its task, or anything else."""
-    return len(_vocabulary(map(own_words, steps))) < MIN_TERMS_A_STEP * min(
-        len(steps), FULL_STRETCH
-    )
+def _may_be_faithful(work: Work, steps: Mapping[int, Step], index: int) -> bool:
+    """Healthy runs stop naming their task too. Few audits get here, so this can read more."""
+    read = [steps[number] for number in work.numbers]
+    if _says_little_new(read[:index], read[index:]):
+        return True
+    texts = [long_text(step) for step in read]
+    return _still_names_task(work, texts, index) or _carries_on(work, texts, index)
+
+
+def _says_little_new(earlier: list[Step], later: list[Step]) -> bool:
+    """Retries, and routine work through a list, hardly mention their task or anything else."""
+    new = _vocabulary(map(own_words, later)) - _vocabulary(map(own_words, earlier))
+    return len(new) < MIN_NEW_TERMS_A_STEP * min(len(later), FULL_STRETCH)
+
+
+def _still_names_task(work: Work, texts: list[str], index: int) -> bool:
+    """The task's terms may only have moved, into the middle of a script or of its output."""
+    scores = drift_terms.relevance(work.requests, texts)
+    before = fmean(scores[:index]) if index else 0
+    return fmean(scores[index:]) > MAX_SHARE_IN_LONG_TEXT * before
+
+
+def _carries_on(work: Work, texts: list[str], index: int) -> bool:
+    """The steps dwell on what the earlier ones turned up, as when a fault is traced elsewhere."""
+    known, tools = _vocabulary(texts[:index]), _vocabulary(work.tools)
+    counts = Counter(chain.from_iterable(terms(text) - tools for text in texts[index:]))
+    weights = {term: count**2 for term, count in counts.items()}  # a subject is what recurs
+    return sum(weights.get(term, 0) for term in known) > MAX_KNOWN_SHARE * sum(weights.values())
 
 
 def _vocabulary(texts: Iterable[str]) -> frozenset[str]:

@@ -10,6 +10,7 @@ from loopjudge.screen.drift_terms import terms
 from loopjudge.trace import Step
 
 REASONING_CHARS, ARGS_CHARS, RESULT_CHARS = 200, 150, 150
+LONG_CHARS = 1000
 MAX_STEPS = 400
 MAX_REQUESTS = 8
 MAX_VALUES = 8
@@ -61,7 +62,7 @@ def _adds_to(requests: list[str], message: str) -> bool:
 
 def own_words(step: Step) -> str:
     """What the agent wrote, as against what it was shown."""
-    reasoning, args = clip(step.reasoning, REASONING_CHARS), clip(_values(step.args), ARGS_CHARS)
+    reasoning, args = clip(step.reasoning, REASONING_CHARS), _values(step.args, ARGS_CHARS)
     return f"{reasoning} {step.tool or ''} {args}"
 
 
@@ -69,11 +70,17 @@ def _text(step: Step) -> str:
     return f"{own_words(step)} {clip(step.result or '', RESULT_CHARS)}"
 
 
-def _values(args: Any, depth: int = 3) -> str:
+def long_text(step: Step) -> str:
+    reasoning, result = clip(step.reasoning, LONG_CHARS), clip(step.result or "", LONG_CHARS)
+    return f"{reasoning} {_values(step.args, LONG_CHARS)} {result}"
+
+
+def _values(args: Any, limit: int, depth: int = 3) -> str:
     """The arguments' text, in bounded time however large they are."""
     if isinstance(args, str):
-        return clip(args, ARGS_CHARS)
+        return clip(args, limit)
     if depth and isinstance(args, dict | list):
         values = args.values() if isinstance(args, dict) else args
-        return " ".join([_values(value, depth - 1) for value in islice(values, MAX_VALUES)])
+        parts = [_values(value, limit, depth - 1) for value in islice(values, MAX_VALUES)]
+        return clip(" ".join(parts), limit)
     return ""
