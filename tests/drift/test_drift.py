@@ -144,6 +144,12 @@ def test_a_task_named_deep_in_long_steps_is_not_left(field):
     assert kinds(work(ON_TASK) + padded("")) == ["drift"]
 
 
+def test_a_task_in_everyday_words_can_be_taken_up():
+    task, errands = "Open an issue about the outage.", WANDERING.strip().splitlines()
+    assert kinds(work(*errands), task) == ["drift"]
+    assert kinds(work(*(f"{errand} for the issue" for errand in errands)), task) == []
+
+
 def test_following_a_lead_is_not_drift():
     *start, last = work(ON_TASK)
     lead = replace(last, result="Raised by the redis replica: clock skew")

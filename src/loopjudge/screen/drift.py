@@ -13,7 +13,7 @@ from statistics import fmean
 from loopjudge.config import Settings
 from loopjudge.safe_text import excerpt
 from loopjudge.screen import drift_terms
-from loopjudge.screen.drift_terms import spelling, terms
+from loopjudge.screen.drift_terms import spelling, terms, trade_words
 from loopjudge.screen.drift_work import MIN_REQUEST_TERMS, Work, current_work, long_text, own_words
 from loopjudge.trace import Step
 from loopjudge.verdict import Finding
@@ -109,13 +109,16 @@ def _never_began(work: Work, scores: list[float], settings: Settings) -> _Depart
     later = work.texts[index:]
     if not work.from_the_start or index >= MIN_STEPS_ON_TASK or len(later) < settings.drift_steps:
         return None
-    wanted = terms(excerpt(work.requests[0], 400))
+    request = excerpt(work.requests[0], 400)
+    wanted = terms(request)
     # A task in one script shares no word with work in another, however faithful the work is.
     comparable = _is_latin(wanted) == _is_latin(terms(" ".join(later[:FULL_STRETCH])))
     # "Answer ticket 12" says little; what the first steps turned up says the rest.
     turned_up = _vocabulary(work.texts[:index]) - _vocabulary(work.tools)
-    follows_up = 2 * sum(bool(terms(text) & turned_up) for text in later) > len(later)
-    if len(wanted) < MIN_REQUEST_TERMS or not comparable or follows_up:
+    # "Run the tests" is done in words that count for nothing elsewhere.
+    links = turned_up | trade_words(request)
+    linked = sum(bool((terms(text) | trade_words(text)) & links) for text in later)
+    if len(wanted) < MIN_REQUEST_TERMS or not comparable or 2 * linked > len(later):
         return None
     return _Departure(index, 0.5, "have nothing in common with the task")
 

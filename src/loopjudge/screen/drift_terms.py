@@ -20,21 +20,30 @@ _TOKEN = re.compile(f"[{_UNSPACED}]+|(?:[^\\W{_UNSPACED}]|[\u0900-\u0963\u0966-\
 _IS_UNSPACED = re.compile(f"[{_UNSPACED}]")
 _ASCII_SEPARATORS = bytes(c if chr(c).isalnum() or c == ord("_") else 32 for c in range(256))
 _PART = re.compile(r"[A-Z]?[a-z]{3,}")
-# English function words, and words that an agent uses whatever its task.
-_COMMON_WORDS = """
-    about after all also and any are because been before being both but can check class code
-    command could def did does each error false file files first for from get had has have here
-    how import into issue its just let like line lines look make may more need needs new next none
-    not now one only other our out please print python return run same see seems self set should
-    some such test tests than that the them then there these they this those thought true two use
-    used using was were what when where which while who why will with would you your
+_FUNCTION_WORDS = """
+    about after all also and any are because been before being both but can could did does each
+    first for from get had has have here how into its just let like look make may more need needs
+    new next none not now one only other our out please same see seems should some such than that
+    the them then there these they this those two use used using was were what when where which
+    while who why will with would you your
 """
-_COMMON = frozenset(_COMMON_WORDS.split())
+# An agent uses these whatever its task, though a task can also be about them.
+_TRADE_WORDS = """
+    check class code command def error false file files import issue line lines print python return
+    run self set test tests thought true
+"""
+_TRADE = frozenset(_TRADE_WORDS.split())
+_COMMON = _TRADE.union(_FUNCTION_WORDS.split())
 
 
 @lru_cache(maxsize=256)  # a live audit sees mostly the steps that the last one saw
 def terms(text: str) -> frozenset[str]:
     return frozenset(chain.from_iterable(map(_terms_of, _tokens(text))))
+
+
+def trade_words(text: str) -> frozenset[str]:
+    """The words with a meaning that `terms` leaves out."""
+    return _TRADE.intersection(_TOKEN.findall(text.lower()))
 
 
 def relevance(requests: tuple[str, ...], texts: list[str]) -> list[float]:
