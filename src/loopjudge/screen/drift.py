@@ -89,11 +89,13 @@ def _fall(scores: list[float], settings: Settings) -> _Departure | None:
         # Terse steps seldom name their task, and then its absence means nothing.
         if on_task[index] < max(MIN_STEPS_ON_TASK, MIN_SHARE_ON_TASK * index):
             continue
+        before = sums[index] / index
+        if latest > before * threshold * RETURN_MARGIN:  # the agent came back
+            continue
         length = len(scores) - index
-        before, after = sums[index] / index, (sums[-1] - sums[index]) / length
+        after = (sums[-1] - sums[index]) / length
         limit = before * threshold * min(length / FULL_STRETCH, 1)
-        has_returned = latest > before * threshold * RETURN_MARGIN
-        if after < limit and not has_returned:
+        if after < limit:
             sharpness = (before - after) ** 2 * index * length
             falls.append((sharpness, index, after / before, 1 - after / limit))
     if not falls:

@@ -18,7 +18,7 @@ _UNSPACED = "\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff"
 # \w leaves out the vowel signs of Indic scripts.
 _TOKEN = re.compile(f"[{_UNSPACED}]+|(?:[^\\W{_UNSPACED}]|[\u0900-\u0963\u0966-\u0dff])+")
 _IS_UNSPACED = re.compile(f"[{_UNSPACED}]")
-_ASCII_SEPARATORS = bytes(c if chr(c).isalnum() or c == ord("_") else 32 for c in range(256))
+_ASCII_SEPARATORS = bytes(c if c > 127 or _TOKEN.match(chr(c)) else 32 for c in range(256))
 _PART = re.compile(r"[A-Z]?[a-z]{3,}")
 _FUNCTION_WORDS = """
     about after all also and any are because been before being both but can could did does each
@@ -38,7 +38,7 @@ _COMMON = _TRADE.union(_FUNCTION_WORDS.split())
 
 @lru_cache(maxsize=256)  # a live audit sees mostly the steps that the last one saw
 def terms(text: str) -> frozenset[str]:
-    return frozenset(chain.from_iterable(map(_terms_of, _tokens(text))))
+    return frozenset(chain.from_iterable(map(_chunk_terms, _chunks(text))))
 
 
 def trade_words(text: str) -> frozenset[str]:
@@ -57,21 +57,25 @@ def relevance(requests: tuple[str, ...], texts: list[str]) -> list[float]:
 def _weights(requests: tuple[str, ...]) -> dict[str, int]:
     """A term weighs more when it is repeated, in the opening words, or an identifier."""
     text = " ".join(f"{request[:TITLE_CHARS]} {clip(request, TASK_CHARS)}" for request in requests)
-    mentions = Counter(chain.from_iterable(map(_terms_of, _tokens(text))))
+    mentions = Counter(chain.from_iterable(map(_chunk_terms, _chunks(text))))
     return {
         term: min(count, MAX_MENTIONS) * (IDENTIFIER_WEIGHT if len(term) > STEM_CHARS else 1)
         for term, count in mentions.items()
     }
 
 
-def _tokens(text: str) -> list[str]:
-    text = text.replace("…", " ")  # from clip()
-    if text.isascii():  # the same result, several times faster
-        return text.encode().translate(_ASCII_SEPARATORS).decode().split()
-    return _TOKEN.findall(text)
+def _chunks(text: str) -> list[bytes]:
+    """Split at ASCII punctuation, several times faster than `_TOKEN` would."""
+    return text.encode(errors="replace").translate(_ASCII_SEPARATORS).split()
 
 
 @lru_cache(maxsize=8192)
+def _chunk_terms(chunk: bytes) -> tuple[str, ...]:
+    if chunk.isascii():
+        return _terms_of(chunk.decode())
+    return tuple(chain.from_iterable(map(_terms_of, _TOKEN.findall(chunk.decode()))))
+
+
 def _terms_of(token: str) -> tuple[str, ...]:
     """A word's stem, an identifier with its parts, or the character pairs of unspaced text."""
     if _IS_UNSPACED.match(token):
@@ -92,4 +96,4 @@ def spelling(term: str, text: str) -> str:
     """The word of the text that gave this term."""
     if _IS_UNSPACED.match(term):
         return term
-    return next((token for token in _tokens(text) if term in _terms_of(token)), term)
+    return next((token for token in _TOKEN.findall(text) if term in _terms_of(token)), term)

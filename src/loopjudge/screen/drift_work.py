@@ -79,7 +79,7 @@ def _values(args: Any, limit: int, depth: int = 3) -> str:
     """The arguments' text, in bounded time however large they are."""
     if isinstance(args, str):
         return clip(args, limit)
-    if depth and isinstance(args, dict | list):
+    if depth and isinstance(args, (dict, list)):
         values = args.values() if isinstance(args, dict) else args
         parts = [_values(value, limit, depth - 1) for value in islice(values, MAX_VALUES)]
         return clip(" ".join(parts), limit)
