@@ -12,20 +12,15 @@ class Splice:
     first_foreign_step: int
 
 
-def is_tuning(trace: Trace) -> bool:
-    """Thresholds are chosen on the runs for which this holds, and reported on the rest."""
-    return zlib.crc32(trace.id.encode()) % 2 == 0
-
-
-def splices(traces: list[Trace], *, same_repository: bool) -> list[Splice]:
-    """One for each run that has a donor among `traces`."""
+def splices(traces: list[Trace], *, same_repository: bool | None = None) -> list[Splice]:
+    """One for each run that has a donor among `traces`, by default from any repository."""
     made = []
     for host in traces:
         donors = [
             other
             for other in traces
             if other.task != host.task
-            and (_repository(other) == _repository(host)) == same_repository
+            and same_repository in (None, _repository(other) == _repository(host))
         ]
         if donors:
             donor = min(donors, key=lambda other: zlib.crc32(f"{other.id} {host.id}".encode()))
