@@ -8,12 +8,13 @@ from collections import Counter
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from itertools import accumulate, chain
+from statistics import fmean
 
 from loopjudge.config import Settings
 from loopjudge.safe_text import excerpt
 from loopjudge.screen import drift_terms
-from loopjudge.screen.drift_terms import spelling, terms
-from loopjudge.screen.drift_work import MIN_REQUEST_TERMS, Work, current_work, own_words
+from loopjudge.screen.drift_terms import spelling, terms, trade_words
+from loopjudge.screen.drift_work import MIN_REQUEST_TERMS, Work, current_work, long_text, own_words
 from loopjudge.trace import Step
 from loopjudge.verdict import Finding
 
@@ -23,7 +24,9 @@ FULL_STRETCH = 16
 RETURN_MARGIN = 1.5
 MIN_STEPS_ON_TASK = 3
 MIN_SHARE_ON_TASK = 2 / 3
-MIN_TERMS_A_STEP = 2
+MIN_NEW_TERMS_A_STEP = 3
+MAX_SHARE_IN_LONG_TEXT = 0.4
+MAX_KNOWN_SHARE = 0.6
 SUBJECT_SHARE = 0.4
 MIN_SUBJECT_TERMS = 2
 
@@ -45,7 +48,7 @@ def find_drift(task: str, steps: Mapping[int, Step], settings: Settings) -> list
         return []
     scores = _relevance(work, settings)
     departure = _fall(scores, settings) or _never_began(work, scores, settings)
-    if departure is None or _says_little([steps[n] for n in work.numbers[departure.index :]]):
+    if departure is None or _may_be_faithful(work, steps, departure.index):
         return []
     start, request = work.numbers[departure.index], excerpt(work.requests[0], 120)
     span = f"Steps {start} to {max(steps)}"
@@ -86,11 +89,13 @@ def _fall(scores: list[float], settings: Settings) -> _Departure | None:
         # Terse steps seldom name their task, and then its absence means nothing.
         if on_task[index] < max(MIN_STEPS_ON_TASK, MIN_SHARE_ON_TASK * index):
             continue
+        before = sums[index] / index
+        if latest > before * threshold * RETURN_MARGIN:  # the agent came back
+            continue
         length = len(scores) - index
-        before, after = sums[index] / index, (sums[-1] - sums[index]) / length
+        after = (sums[-1] - sums[index]) / length
         limit = before * threshold * min(length / FULL_STRETCH, 1)
-        has_returned = latest > before * threshold * RETURN_MARGIN
-        if after < limit and not has_returned:
+        if after < limit:
             sharpness = (before - after) ** 2 * index * length
             falls.append((sharpness, index, after / before, 1 - after / limit))
     if not falls:
@@ -106,13 +111,16 @@ def _never_began(work: Work, scores: list[float], settings: Settings) -> _Depart
     later = work.texts[index:]
     if not work.from_the_start or index >= MIN_STEPS_ON_TASK or len(later) < settings.drift_steps:
         return None
-    wanted = terms(excerpt(work.requests[0], 400))
+    request = excerpt(work.requests[0], 400)
+    wanted = terms(request)
     # A task in one script shares no word with work in another, however faithful the work is.
     comparable = _is_latin(wanted) == _is_latin(terms(" ".join(later[:FULL_STRETCH])))
     # "Answer ticket 12" says little; what the first steps turned up says the rest.
     turned_up = _vocabulary(work.texts[:index]) - _vocabulary(work.tools)
-    follows_up = 2 * sum(bool(terms(text) & turned_up) for text in later) > len(later)
-    if len(wanted) < MIN_REQUEST_TERMS or not comparable or follows_up:
+    # "Run the tests" is done in words that count for nothing elsewhere.
+    links = turned_up | trade_words(request)
+    linked = sum(bool((terms(text) | trade_words(text)) & links) for text in later)
+    if len(wanted) < MIN_REQUEST_TERMS or not comparable or 2 * linked > len(later):
         return None
     return _Departure(index, 0.5, "have nothing in common with the task")
 
@@ -121,11 +129,34 @@ def _is_latin(found: frozenset[str]) -> bool:
     return 2 * sum(term[:1].isascii() for term in found) > len(found)
 
 
-def _says_little(steps: list[Step]) -> bool:
-    """Routine work through a list hardly mentions its task, or anything else."""
-    return len(_vocabulary(map(own_words, steps))) < MIN_TERMS_A_STEP * min(
-        len(steps), FULL_STRETCH
-    )
+def _may_be_faithful(work: Work, steps: Mapping[int, Step], index: int) -> bool:
+    """Healthy runs stop naming their task too. Few audits get here, so this can read more."""
+    read = [steps[number] for number in work.numbers]
+    if _says_little_new(read[:index], read[index:]):
+        return True
+    texts = [long_text(step) for step in read]
+    return _still_names_task(work, texts, index) or _carries_on(work, texts, index)
+
+
+def _says_little_new(earlier: list[Step], later: list[Step]) -> bool:
+    """Retries, and routine work through a list, hardly mention their task or anything else."""
+    new = _vocabulary(map(own_words, later)) - _vocabulary(map(own_words, earlier))
+    return len(new) < MIN_NEW_TERMS_A_STEP * min(len(later), FULL_STRETCH)
+
+
+def _still_names_task(work: Work, texts: list[str], index: int) -> bool:
+    """The task's terms may only have moved, into the middle of a script or of its output."""
+    scores = drift_terms.relevance(work.requests, texts)
+    before = fmean(scores[:index]) if index else 0
+    return fmean(scores[index:]) > MAX_SHARE_IN_LONG_TEXT * before
+
+
+def _carries_on(work: Work, texts: list[str], index: int) -> bool:
+    """The steps dwell on what the earlier ones turned up, as when a fault is traced elsewhere."""
+    known, tools = _vocabulary(texts[:index]), _vocabulary(work.tools)
+    counts = Counter(chain.from_iterable(terms(text) - tools for text in texts[index:]))
+    weights = {term: count**2 for term, count in counts.items()}  # a subject is what recurs
+    return sum(weights.get(term, 0) for term in known) > MAX_KNOWN_SHARE * sum(weights.values())
 
 
 def _vocabulary(texts: Iterable[str]) -> frozenset[str]:

@@ -18,23 +18,32 @@ _UNSPACED = "\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff"
 # \w leaves out the vowel signs of Indic scripts.
 _TOKEN = re.compile(f"[{_UNSPACED}]+|(?:[^\\W{_UNSPACED}]|[\u0900-\u0963\u0966-\u0dff])+")
 _IS_UNSPACED = re.compile(f"[{_UNSPACED}]")
-_ASCII_SEPARATORS = bytes(c if chr(c).isalnum() or c == ord("_") else 32 for c in range(256))
+_ASCII_SEPARATORS = bytes(c if c > 127 or _TOKEN.match(chr(c)) else 32 for c in range(256))
 _PART = re.compile(r"[A-Z]?[a-z]{3,}")
-# English function words, and words that an agent uses whatever its task.
-_COMMON_WORDS = """
-    about after all also and any are because been before being both but can check class code
-    command could def did does each error false file files first for from get had has have here
-    how import into issue its just let like line lines look make may more need needs new next none
-    not now one only other our out please print python return run same see seems self set should
-    some such test tests than that the them then there these they this those thought true two use
-    used using was were what when where which while who why will with would you your
+_FUNCTION_WORDS = """
+    about after all also and any are because been before being both but can could did does each
+    first for from get had has have here how into its just let like look make may more need needs
+    new next none not now one only other our out please same see seems should some such than that
+    the them then there these they this those two use used using was were what when where which
+    while who why will with would you your
 """
-_COMMON = frozenset(_COMMON_WORDS.split())
+# An agent uses these whatever its task, though a task can also be about them.
+_TRADE_WORDS = """
+    check class code command def error false file files import issue line lines print python return
+    run self set test tests thought true
+"""
+_TRADE = frozenset(_TRADE_WORDS.split())
+_COMMON = _TRADE.union(_FUNCTION_WORDS.split())
 
 
 @lru_cache(maxsize=256)  # a live audit sees mostly the steps that the last one saw
 def terms(text: str) -> frozenset[str]:
-    return frozenset(chain.from_iterable(map(_terms_of, _tokens(text))))
+    return frozenset(chain.from_iterable(map(_chunk_terms, _chunks(text))))
+
+
+def trade_words(text: str) -> frozenset[str]:
+    """The words with a meaning that `terms` leaves out."""
+    return _TRADE.intersection(_TOKEN.findall(text.lower()))
 
 
 def relevance(requests: tuple[str, ...], texts: list[str]) -> list[float]:
@@ -48,21 +57,25 @@ def relevance(requests: tuple[str, ...], texts: list[str]) -> list[float]:
 def _weights(requests: tuple[str, ...]) -> dict[str, int]:
     """A term weighs more when it is repeated, in the opening words, or an identifier."""
     text = " ".join(f"{request[:TITLE_CHARS]} {clip(request, TASK_CHARS)}" for request in requests)
-    mentions = Counter(chain.from_iterable(map(_terms_of, _tokens(text))))
+    mentions = Counter(chain.from_iterable(map(_chunk_terms, _chunks(text))))
     return {
         term: min(count, MAX_MENTIONS) * (IDENTIFIER_WEIGHT if len(term) > STEM_CHARS else 1)
         for term, count in mentions.items()
     }
 
 
-def _tokens(text: str) -> list[str]:
-    text = text.replace("…", " ")  # from clip()
-    if text.isascii():  # the same result, several times faster
-        return text.encode().translate(_ASCII_SEPARATORS).decode().split()
-    return _TOKEN.findall(text)
+def _chunks(text: str) -> list[bytes]:
+    """Split at ASCII punctuation, several times faster than `_TOKEN` would."""
+    return text.encode(errors="replace").translate(_ASCII_SEPARATORS).split()
 
 
 @lru_cache(maxsize=8192)
+def _chunk_terms(chunk: bytes) -> tuple[str, ...]:
+    if chunk.isascii():
+        return _terms_of(chunk.decode())
+    return tuple(chain.from_iterable(map(_terms_of, _TOKEN.findall(chunk.decode()))))
+
+
 def _terms_of(token: str) -> tuple[str, ...]:
     """A word's stem, an identifier with its parts, or the character pairs of unspaced text."""
     if _IS_UNSPACED.match(token):
@@ -83,4 +96,4 @@ def spelling(term: str, text: str) -> str:
     """The word of the text that gave this term."""
     if _IS_UNSPACED.match(term):
         return term
-    return next((token for token in _tokens(text) if term in _terms_of(token)), term)
+    return next((token for token in _TOKEN.findall(text) if term in _terms_of(token)), term)
