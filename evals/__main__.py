@@ -87,7 +87,9 @@ class HeldOut:
         scores = self._calibrated(fit.hold_out(self._samples, source_of), source_of)
         return lambda example: scores[example.source]
 
-    def _calibrated(self, trees: dict[fit.Part, fit.Parameters], part_of: fit.PartOf) -> dict[fit.Part, Score]:
+    def _calibrated(
+        self, trees: dict[fit.Part, fit.Parameters], part_of: fit.PartOf
+    ) -> dict[fit.Part, Score]:
         rests = {part: [s for s in self._samples if part_of(s.example) != part] for part in trees}
         return {p: Score(trees[p] | fit.calibrate(rest, self._trees)) for p, rest in rests.items()}
 

@@ -38,7 +38,14 @@ def calibration(examples: Sequence[Example], answers: Answers) -> str:
             said, seen = (sum(values) / len(pairs) for values in zip(*pairs, strict=True))
             error += abs(said - seen) * len(pairs) / sum(map(len, bins))
             name = f"{place / BINS:.1f}-{(place + 1) / BINS:.1f}"
-            rows.append({"probability": name, "runs": len(pairs), "mean": figure(said), "loops": figure(seen)})
+            rows.append(
+                {
+                    "probability": name,
+                    "runs": len(pairs),
+                    "mean": figure(said),
+                    "loops": figure(seen),
+                }
+            )
     return section("Calibration", rows, f"Expected calibration error: {error:.3f}")
 
 

@@ -16,7 +16,6 @@ OWN_CASES = Path(__file__).parent / "cases"
 OWN_LABELS = Path(__file__).parent / "labels"
 
 
-
 class Loop(NamedTuple):
     first: int
     fifth: int

@@ -40,7 +40,10 @@ ENVELOPES: tuple[Callable[[str, int], Any], ...] = (
 )
 DISPATCHERS: tuple[Callable[[str, Any], tuple[str, Any]], ...] = (
     lambda tool, args: ("call_tool", {"name": tool, "arguments": args}),
-    lambda tool, args: ("use_mcp_tool", {"server": "main", "tool_name": tool, "arguments": json.dumps(args)}),
+    lambda tool, args: (
+        "use_mcp_tool",
+        {"server": "main", "tool_name": tool, "arguments": json.dumps(args)},
+    ),
     lambda tool, args: ("execute", {"action": tool, "params": args}),
     lambda tool, args: ("invoke", {"tool": tool, **(args if isinstance(args, dict) else {})}),
     lambda tool, args: ("gateway", {"target": tool, "request": args}),
@@ -48,8 +51,16 @@ DISPATCHERS: tuple[Callable[[str, Any], tuple[str, Any]], ...] = (
 NOTE_TOOLS: tuple[Callable[[str], tuple[str, Any, str]], ...] = (
     lambda text: ("think", {"thought": text}, "Your thought has been logged."),
     lambda text: ("write_note", {"text": text}, f"Noted: {text}"),
-    lambda text: ("update_plan", {"steps": [{"step": text, "status": "in_progress"}]}, "Plan updated"),
-    lambda text: ("TodoWrite", {"todos": [{"content": text, "status": "pending"}]}, f"Todos: {text}"),
+    lambda text: (
+        "update_plan",
+        {"steps": [{"step": text, "status": "in_progress"}]},
+        "Plan updated",
+    ),
+    lambda text: (
+        "TodoWrite",
+        {"todos": [{"content": text, "status": "pending"}]},
+        f"Todos: {text}",
+    ),
     lambda text: ("jot", {"entry": text}, "ok"),
 )
 _WORDS = """
@@ -58,7 +69,11 @@ _WORDS = """
     look again consider next perhaps remaining evidence compare earlier approach keep track should
     maybe current result carefully continue detail whether before after then first idea review
 """.split()  # noqa: SIM905
-_SCRIPTS = ("абцдефгхийклмнопярстувшжыз", "αβψδεφγηιξκλμνοπϙρστθωςχυζ", "ekdtiwhgaycrnmubxlzsofvqjp")
+_SCRIPTS = (
+    "абцдефгхийклмнопярстувшжыз",
+    "αβψδεφγηιξκλμνοπϙρστθωςχυζ",
+    "ekdtiwhgaycrnmubxlzsofvqjp",
+)
 _PLAIN_WORD = re.compile(r"(?<![\w/.\\-])[A-Za-z]+(?![\w/(=-]|\.\w|\":)")
 
 
@@ -94,7 +109,9 @@ def _framed(lines: tuple[str, ...], trace: Trace, chance: random.Random) -> list
         tokens = 900 * n + chance.randrange(900)
         facts = {"n": n, "tokens": tokens, "left": 900_000 - tokens, "cost": tokens / 1e5}
         name = f"{chance.choice(_WORDS[:16])}-{chance.choice(_WORDS[16:32])}"
-        return layout.format(line.format(**facts, pid=chance.randrange(999, 65_000), name=name), text)
+        return layout.format(
+            line.format(**facts, pid=chance.randrange(999, 65_000), name=name), text
+        )
 
     return _with_results(trace, frame)
 

@@ -107,7 +107,9 @@ def _sample(job: tuple[Example, str, str | None]) -> Sample:
         # A long run says more than a short one, but not in proportion.
         weights[targets == target] = weight / max(np.sum(targets == target), 1) ** 0.5
     weights *= (1 if example.sure else UNSURE) * (DISGUISED if disguise else 1)
-    weights *= WEB if kind == "web" else HEALTHY_CASE if kind == "cases" and not example.is_loop else 1
+    weights *= (
+        WEB if kind == "web" else HEALTHY_CASE if kind == "cases" and not example.is_loop else 1
+    )
     return Sample(
         replace(example, trace=replace(example.trace, steps=[])),
         kind,

@@ -36,7 +36,9 @@ def model_calls(data: Data, settings: Settings, scores: Scores) -> str:
     patient = {"cache": False, "judge_deadline": 600.0, "judge_cooldown": 0.0}
     if settings.model:
         asking = settings.model_copy(update=patient)
-        calls = sum(replay(example.trace, asking, scores(example)).judge_calls for example in healthy)
+        calls = sum(
+            replay(example.trace, asking, scores(example)).judge_calls for example in healthy
+        )
         note = f"Audits by {settings.model}."
     else:
         with LLMServer(answer("progressing")) as server:

@@ -8,9 +8,9 @@ import sys
 from pathlib import Path
 
 import pytest
+from loopjudge.screen.patterns import PATTERNS
 
 from loopjudge import Settings
-from loopjudge.screen.detectors import DETECTOR_NAMES
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -62,7 +62,7 @@ def test_links_lead_to_files():
 
 
 @pytest.mark.parametrize(
-    ("page", "names"), [("settings.md", Settings.model_fields), ("architecture.md", DETECTOR_NAMES)]
+    ("page", "names"), [("settings.md", Settings.model_fields), ("architecture.md", PATTERNS)]
 )
 def test_every_name_is_documented(page, names):
     text = (ROOT / "docs" / page).read_text("utf-8")

@@ -2,6 +2,7 @@ import csv
 from collections import Counter
 
 from evals.cases.__main__ import FOLDER, render, scripted_cases
+
 from loopjudge.verdict import LOOP_LABELS
 
 

@@ -3,6 +3,7 @@ import subprocess
 import sys
 
 import pytest
+from loopjudge.screen.detectors import DETECTOR_NAMES
 from support.llm_server import LLMServer, answer, error
 
 from evals import accuracy, bench_speed, live, screening
@@ -14,7 +15,6 @@ from evals.peers import open_peers
 from evals.splices import splices
 from loopjudge.config import Settings
 from loopjudge.errors import InputError
-from loopjudge.screen.detectors import DETECTOR_NAMES
 from loopjudge.trace import Step, Trace
 from loopjudge.verdict import Row
 

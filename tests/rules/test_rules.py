@@ -4,10 +4,10 @@ import dataclasses
 import random
 
 import pytest
+from loopjudge.screen.patterns import PATTERNS
 
 import loopjudge
 from loopjudge import LoopjudgeError, Settings, Step, Trace
-from loopjudge.screen.detectors import DETECTOR_NAMES
 from loopjudge.trace import Message
 
 
@@ -253,7 +253,7 @@ def test_a_long_barren_episode_is_a_stall():
         ({"min_cycles": 2}, 2),
         ({"tool_cycles": {"bash": 7}}, 7),
         ({"exempt_tools": ["bash"]}, None),
-        ({"disabled_detectors": list(DETECTOR_NAMES)}, None),
+        ({"disabled_detectors": list(PATTERNS)}, None),
     ],
 )
 def test_settings_move_the_threshold(settings, detected_step):

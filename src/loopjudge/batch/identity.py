@@ -28,6 +28,8 @@ _FREE_TO_CHANGE = {
 }
 _PROBE = Case(task="", step_count=1, steps={1: Step()}, episodes=[], live=True)
 _PROMPT = "the judge's prompt or endpoint"
+_SINCE_THE_SCORE = "the setting 'warn_probability'"
+_EVIDENCE_TOKENS = "the setting 'evidence_tokens'"
 
 
 class Identity(BaseModel):
@@ -62,7 +64,10 @@ def differences(
     old: Identity, new: Identity, with_rows: Collection[str], sources: list[Source], job: Job
 ) -> list[str]:
     """A stray file in an input folder, such as the job's own log, may change freely."""
-    names = dict.fromkeys([*old.settings, *new.settings])
+    names = list(dict.fromkeys([*old.settings, *new.settings]))
+    if _SINCE_THE_SCORE not in old.settings:
+        # A job begun by the first release goes on, though defaults and the prompt have changed.
+        names = [name for name in old.settings if name not in (_PROMPT, _EVIDENCE_TOKENS)]
     changed = [name for name in names if old.settings.get(name) != new.settings.get(name)]
     if len(changed) > 1 and _PROMPT in changed:
         changed.remove(_PROMPT)  # it follows from many settings

@@ -14,10 +14,13 @@ class ScreenSettings(BaseModel):
         0.1, ge=0, le=1, description="From this probability of a loop, a model is asked."
     )
     warn_probability: float = Field(
-        0.5, gt=0, le=1, description="From this one, with no model, it is a loop and draws a warning."
+        0.5,
+        gt=0,
+        le=1,
+        description="From this one, with no model, it is a loop and draws a warning.",
     )
     stop_probability: float = Field(
-        0.8, gt=0, le=1, description="From this one, with no model, it is also refused and stopped."
+        0.9, gt=0, le=1, description="From this one, with no model, it is also refused and stopped."
     )
     tool_cycles: dict[str, int] = Field(
         {}, description="`min_cycles` for single tools, by tool name."

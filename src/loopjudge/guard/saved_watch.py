@@ -13,7 +13,7 @@ from pydantic import BaseModel, TypeAdapter
 from loopjudge.config import Settings
 from loopjudge.judge.monitor import Monitor
 from loopjudge.readers.steplog import step_from_json, step_to_json
-from loopjudge.screen.chains import FEATURES, FIRST_KEPT, MOST_KEPT, End
+from loopjudge.screen.chains import FEATURES, FIRST_KEPT, MOST_KEPT, Chain, End
 from loopjudge.screen.rules import Ruling
 from loopjudge.screen.screen import Attempt, Memory, Screen, Track
 from loopjudge.screen.usage import Usage
@@ -143,14 +143,15 @@ def _screen_again(monitor: Monitor, watch: Watch) -> None:
 
 
 def _carry_over(saved: Track, screen: Screen, found: Track, first_step: int) -> None:
-    """Give the episode that was found again its id, and the cycles that the steps no longer show."""
+    """Give the episode that was found again its id, and the cycles that are no longer in view."""
     found.id = saved.id
     missing = saved.count - found.count
     if missing > 0 and saved.opening.steps + 1 < first_step:
         began = found.ends[0]
         earlier = [end for end in saved.ends[:FIRST_KEPT] if end.usage.steps < began.usage.steps]
         chains = [c for c in screen.memory.chains.by_key.values() if c.opening == found.opening]
-        for each in (found, *chains):
+        counted: list[Track | Chain] = [found, *chains]
+        for each in counted:
             room = MOST_KEPT - len(earlier)
             each.ends = [*(began._replace(usage=end.usage) for end in earlier), *each.ends[-room:]]
             each.opening, each.count = saved.opening, each.count + missing
@@ -219,8 +220,10 @@ def from_version_1(monitor: dict[str, Any]) -> dict[str, Any]:
     def episode(track: dict[str, Any]) -> dict[str, Any]:
         lead = track["lead"]
         label, confidence, why, threshold, waiting, limit = lead["ruling"]
-        tool, _, call, feedback, outcome, cause = lead["attempt"]
-        attempt = dict(tool=tool, call=call, feedback=feedback, outcome=outcome, cause=cause)
+        tool, _, *told = lead["attempt"]
+        attempt = dict(
+            zip(("tool", "call", "feedback", "outcome", "cause"), [tool, *told], strict=True)
+        )
         return {name: track[name] for name in ("id", "detectors", "detected_step", "ending")} | {
             "label": label,
             "probability": confidence if label.endswith("loop") else 1 - confidence,
@@ -239,7 +242,8 @@ def from_version_1(monitor: dict[str, Any]) -> dict[str, Any]:
     left = [episode(track) | {"ending": "moved_on"} for track in opened[:-1]]
     closed, last = [*map(episode, tracker["closed"]), *left], list(map(episode, opened[-1:]))
     counted = [e["probability"] for e in closed + last if e["cycle_count"] >= e["threshold"]]
-    return monitor["window"] | {
+    return {
+        **monitor["window"],
         "task": state["task"],
         "totals": totals(*tracker["totals"]),
         "open": last[0] if last else None,

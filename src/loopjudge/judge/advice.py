@@ -34,7 +34,7 @@ _BY_PATTERN = {
     "there.",
     "unchanged_failure": "The failure has stayed the same through these changes. Unless you expect "
     "that, check that what you change is what runs, and find the cause first.",
-    "piling_edit": "This edit has been sent before. Read the file as it is now before changing more.",
+    "piling_edit": "This edit has been sent before. Read the file before changing more.",
     "repeated_edit": "These changes hardly differ. Look at the state as it is now, and find out "
     "what is wrong before changing it again.",
 }

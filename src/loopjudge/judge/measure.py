@@ -8,13 +8,16 @@ from loopjudge.trace import Step
 from loopjudge.verdict import Cycle, Waste
 
 
-def measure_cycles(steps: Mapping[int, Step], cycles: list[Cycle]) -> dict[str, Any]:
-    """The factual fields of an Episode that consists of these cycles."""
+def measure_cycles(
+    steps: Mapping[int, Step], cycles: list[Cycle], *, all_wasted: bool = False
+) -> dict[str, Any]:
+    """The factual fields of an Episode that consists of these cycles. The first is no waste, unless
+    it is a message that repeats itself."""
     usage = first = Usage()
     for number in range(cycles[0].start_step, cycles[-1].end_step + 1):
         if number in steps:
             usage = usage.after(steps[number])
-        if number == cycles[0].end_step:
+        if number == cycles[0].end_step and not all_wasted:
             first = usage
     return measure_usage(Usage(), first, usage) | {
         "start_step": cycles[0].start_step,

@@ -68,7 +68,8 @@ class Monitor:
         screen, short = self.screen, shorten(step)
         is_rebuilt = screen.current is not None and screen.current.id == self.rebuilt_episode
         screen.observe(short if is_rebuilt else step)
-        self.window.add(self.step_count, short, screen.open and screen.open.opening.steps + 1)
+        start = screen.open.opening.steps + 1 if screen.open else None
+        self.window.add(self.step_count, short, start)
         if len(screen.closed) > _CLOSED_KEPT + 2:
             screen.closed = _worth_keeping(screen.closed)
 

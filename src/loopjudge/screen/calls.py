@@ -104,7 +104,9 @@ def read_call(tool: str, args: Any) -> Call:
         is_prose=" " not in command and _is_prose(longest),
         is_note=signature.is_note or (kind == "run" and _is_a_lone_sentence(texts, command)),
         asks_status=signature.asks_status or _asks_status((command or longest)[:80]),
-        pauses=signature.pauses or kind == "wait" or bool(_PAUSE.search(command or longest, 0, 200)),
+        pauses=signature.pauses
+        or kind == "wait"
+        or bool(_PAUSE.search(command or longest, 0, 200)),
     )
 
 
@@ -158,7 +160,9 @@ def _signature(tool: str, arguments: tuple[Any, ...]) -> _Signature:
         names=" ".join([tool, *map(str, inputs)]),
         is_note=is_note and kind not in ("read", "search"),
         asks_status=not vocabulary.STATUS_WORDS.isdisjoint(words),
-        pauses=any(str(name).startswith(("wait", "delay", "sleep", "backoff", "block")) for name in named),
+        pauses=any(
+            str(name).startswith(("wait", "delay", "sleep", "backoff", "block")) for name in named
+        ),
     )
 
 

@@ -6,7 +6,6 @@ chains, from the strictest likeness to the loosest. The strictest that is long e
 
 import math
 from dataclasses import dataclass, field
-from itertools import pairwise
 from typing import Literal, NamedTuple
 
 import numpy as np
@@ -23,6 +22,7 @@ FIRST_KEPT, MOST_KEPT = 6, 30
 
 _MOST_CHAINS = 3 * STEPS_KEPT
 _LONGEST_GAP, _LONGEST_LAP = 24, 100
+_SHORT_LAP = 6
 _MOST_NEWS = 8
 _STALE_GAP = 2
 _FEW_NEW_WORDS = 0.08
@@ -54,6 +54,21 @@ class Chain:
     count: int = 1
 
 
+def choose_lead(
+    chains: dict[Likeness, Chain], mark: Mark, threshold: int, fewest: int
+) -> Chain | None:
+    """The strictest chain that has enough cycles, or else the strictest that is worth recording."""
+    if mark.retraces and mark.period > _SHORT_LAP:  # long exact laps are counted as laps
+        chains = {key: chain for key, chain in chains.items() if key in ("exact", "stale")}
+    begun = [chain for chain in chains.values() if chain.count >= fewest]
+    for chain in begun:
+        # A loose chain also holds steps that the stricter one shows to be no part of this.
+        is_loose = chain is not begun[0] and chain.likeness in ("call", "stale")
+        if chain.count >= threshold * (2 if is_loose else 1):
+            return chain
+    return next(iter(begun), None)
+
+
 def add_cycle(ends: list[End], now: End) -> bool:
     """Add a cycle, unless this call was issued together with the last one."""
     if now.usage.turns == ends[-1].usage.turns:
@@ -80,7 +95,8 @@ class Chains:
 
     def extend(self, mark: Mark, before: Usage, now: End) -> dict[Likeness, Chain]:
         """Add the step to each chain that it continues, and start the others afresh."""
-        self._sums[now.rows % STEPS_KEPT] = self._sums[(now.rows - 1) % STEPS_KEPT] + mark.measures
+        measures = np.fromiter(mark.measures, np.float64, _WIDTH)
+        self._sums[now.rows % STEPS_KEPT] = self._sums[(now.rows - 1) % STEPS_KEPT] + measures
         self.recent.append(before)
         del self.recent[:-_LONGEST_LAP]
         chains = {}
@@ -102,7 +118,13 @@ class Chains:
         """The sums of the measures in each of the latest cycles."""
         return [Measures(*lap) for lap in np.diff(self._sums[self._rows(chain)], axis=0).tolist()]
 
-    def features(self, chains: dict[Likeness, Chain], lead: Chain, threshold: int, task: tuple[bool, bool, bool]) -> NDArray[np.float64]:
+    def features(
+        self,
+        chains: dict[Likeness, Chain],
+        lead: Chain,
+        threshold: int,
+        task: tuple[bool, bool, bool],
+    ) -> NDArray[np.float64]:
         """In the order of FEATURES."""
         now, sums = lead.ends[-1], self._sums
         rows = self._rows(lead)
@@ -112,9 +134,13 @@ class Chains:
         latest = sums[rows[-1]]
         spans = [min(size, now.rows - self.first_row) for size in _SPANS]
         windows = (latest - sums[[rows[-1] - size for size in spans]]) / np.array(spans)[:, None]
-        counts = [min(chains[k].count * 5 / threshold, 15) if k in chains else 0 for k in LIKENESSES]
+        counts = [
+            min(chains[k].count * 5 / threshold, 15) if k in chains else 0 for k in LIKENESSES
+        ]
         first = lead.ends[-laps - 1]
-        totals = (windows[-1] * spans[-1])[[_AT[n] for n in ('exact', 'same_call', 'same_answer', 'failed')]]
+        totals = (windows[-1] * spans[-1])[
+            [_AT[n] for n in ("exact", "same_call", "same_answer", "failed")]
+        ]
         facts = [
             *counts,
             min(lead.count * 5 / threshold, 15),
@@ -132,7 +158,9 @@ class Chains:
 
     def _rows(self, chain: Chain) -> list[int]:
         now = chain.ends[-1].rows
-        ends = [end.rows for end in chain.ends[-_LAPS_READ - 1 :] if now - end.rows < STEPS_KEPT - 1]
+        ends = [
+            end.rows for end in chain.ends[-_LAPS_READ - 1 :] if now - end.rows < STEPS_KEPT - 1
+        ]
         return [row % STEPS_KEPT for row in (ends if len(ends) > 1 else [now - 1, now])]
 
     def _keys(self, mark: Mark, now: End) -> list[tuple[Likeness, str]]:
@@ -148,7 +176,9 @@ class Chains:
     def _opening(self, chain: Chain) -> Usage:
         """The first cycle is taken to be as long as the second, as far back as is remembered."""
         first, second = (end.usage.steps for end in chain.ends)
-        earlier = (usage for usage in self.recent if first - (second - first) <= usage.steps < first)
+        earlier = (
+            usage for usage in self.recent if first - (second - first) <= usage.steps < first
+        )
         return next(earlier, chain.opening)
 
 
@@ -173,6 +203,22 @@ def _continues(chain: Chain, now: End) -> bool:
 
 FEATURES = (
     *(f"cycles.{likeness}" for likeness in LIKENESSES),
-    "cycles", "likeness", "lap.steps", "lap.news", "lap.changes", "lap.notes", "task.waits", "task.many", "task.count", "recent.exact", "recent.same_call", "recent.same_answer", "recent.failed",
-    *(f"{part}.{name}" for part in ("step", "ends", "between", *(f"last{n}" for n in _SPANS)) for name in Measures._fields),
+    "cycles",
+    "likeness",
+    "lap.steps",
+    "lap.news",
+    "lap.changes",
+    "lap.notes",
+    "task.waits",
+    "task.many",
+    "task.count",
+    "recent.exact",
+    "recent.same_call",
+    "recent.same_answer",
+    "recent.failed",
+    *(
+        f"{part}.{name}"
+        for part in ("step", "ends", "between", *(f"last{n}" for n in _SPANS))
+        for name in Measures._fields
+    ),
 )

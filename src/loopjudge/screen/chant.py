@@ -7,7 +7,7 @@ import numpy as np
 
 from loopjudge.screen.text import sample
 
-_PROBES = 8
+_PROBES = 6
 _PROBE_SIZE = 16
 _FEWEST_REPEATS = 3
 _SHORTEST_IN_PROSE = 150
@@ -21,7 +21,7 @@ def find_chant(message: str, *, is_prose: bool) -> tuple[int, str]:
     """How many times in a row one fragment is repeated, and the fragment."""
     message = sample(message, _READ)
     shortest = _SHORTEST_IN_PROSE if is_prose else _SHORTEST_ANYWHERE
-    if len(message) < shortest // 2:
+    if len(message) < shortest // (1 if message.isascii() else 2):
         return 0, ""
     recurs = False
     for at in range(0, len(message) - _PROBE_SIZE, max(len(message) // _PROBES, 2 * _PROBE_SIZE)):
@@ -52,7 +52,9 @@ def _commonest_sentence(message: str) -> tuple[int, str]:
     prose = "\n".join(message.split("```")[::2])
     sentences = Counter(part for part in map(str.strip, _SENTENCE_END.split(prose)) if " " in part)
     repeated = {text: n for text, n in sentences.items() if n > _FEWEST_REPEATS and "|" not in text}
-    if 2 * sum(len(text) * n for text, n in repeated.items()) <= max(len(prose), 2 * _SHORTEST_IN_PROSE):
+    if 2 * sum(len(text) * n for text, n in repeated.items()) <= max(
+        len(prose), 2 * _SHORTEST_IN_PROSE
+    ):
         return 0, ""
     return max((n, text) for text, n in repeated.items())
 

@@ -60,7 +60,9 @@ _PICTURE = re.compile(r"\w\.(?:png|jpe?g|webp)\b")
 _PICTURE_WORD = re.compile(r"\b(?:image|screenshot|frame|picture|png|jpeg)\b")
 _DIGEST = re.compile(r" [0-9a-p]{12,16}\b")
 _NO_OUTPUT = vocabulary.Phrases("no output, empty output")
-_SILENCE = re.compile(r"(?:[\W_]|exit|return|status|error|null|code\W*[01]\b)*+", re.IGNORECASE).fullmatch
+_SILENCE = re.compile(
+    r"(?:[\W_]|exit|return|status|error|null|code\W*[01]\b)*+", re.IGNORECASE
+).fullmatch
 _WORDS_AROUND_PLACEHOLDER = 8
 _WORDS_IN_A_ROW = 10
 
@@ -93,7 +95,9 @@ def read_feedback(result: str | None, error: bool | None, call: Call, body: Body
     is_content = call.kind in ("read", "search") and text.count("\n") > 3
     # Where the call is flagged as a success, only its last words can say otherwise.
     ending = text if error is not False else "\n".join(text.rsplit("\n", 2)[-2:])
-    says_no = not is_content and _reads_as_failure(ending, wording if ending is text else Wording(ending))
+    says_no = not is_content and _reads_as_failure(
+        ending, wording if ending is text else Wording(ending)
+    )
     says_no = says_no or _has_status(text, vocabulary.GIVEN_UP)
     says_no = says_no or (len(wording.words) <= 3 and vocabulary.GIVEN_UP.occur_in(wording))
     pending = _has_open_status(result)
@@ -104,7 +108,9 @@ def read_feedback(result: str | None, error: bool | None, call: Call, body: Body
     if error or says_no:
         return Feedback(*_failure(error, text, wording, is_short, pending), negative, troubled)
     if is_short and call.kind != "search":
-        pending = pending or _is_under_way(wording)
+        # Where the frame is nearly all there is, it may be the frame that says so.
+        said = Wording(result) if len(wording.words) <= 3 and len(result) <= SHORT else wording
+        pending = pending or _is_under_way(said) or vocabulary.COME_BACK.occur_in(wording)
     outcome: Outcome = "ok"
     if is_silent:
         outcome = "miss" if call.kind == "search" else "silent"
@@ -151,7 +157,10 @@ def _has_status(text: str, words: vocabulary.Phrases) -> bool:
 def _has_open_status(result: str) -> bool:
     """Read with the frame on, since a status that never changes may have been taken for one."""
     opening = result[:SHORT].replace('\\"', '"')
-    return _has_status(opening, vocabulary.UNDER_WAY) or bool(_ONGOING_STATE(opening))
+    may_be_ongoing = len(result) <= SHORT and ("ing" in opening or "ING" in opening)
+    return _has_status(opening, vocabulary.UNDER_WAY) or (
+        may_be_ongoing and bool(_ONGOING_STATE(opening))
+    )
 
 
 def _is_under_way(wording: Wording) -> bool:
@@ -176,7 +185,11 @@ def _failure(
     lines = [line for line in text.splitlines() if line.strip()] or [""]
     complaint = lines[0] if len(lines) == 1 else _complaint(lines)
     cause = _cause(wording if is_short else Wording(complaint))
-    if not pending and (cause != "permanent" or len(lines) > 2) and vocabulary.UNDER_WAY.occur_in(wording):
+    if (
+        not pending
+        and (cause != "permanent" or len(lines) > 2)
+        and vocabulary.UNDER_WAY.occur_in(wording)
+    ):
         # Either the wait timed out and not the work, or one row of a report is still open.
         pending = (cause == "slow" and is_short) or any(map(_is_an_open_row, lines))
     is_brief = len(lines) == 1 and len(text) <= SHORT // 2

@@ -1,4 +1,4 @@
-"""How the numbers in a result or a call have moved. A rising row count is news; an id may not be."""
+"""How the numbers in a result or a call have moved. A rising count is news; an id may not be."""
 
 import re
 from itertools import pairwise
@@ -9,6 +9,7 @@ from loopjudge.screen.calls import Call
 from loopjudge.screen.text import Words, split_words
 
 _FOLLOWED = 8
+_SHORTEST_ID = 5
 _SHRUNK = 0.8
 _BATCH = re.compile(r"(?:limit|batch(?:[-_ ]size)?|max)\W{1,3}([1-9]\d{1,9})", re.IGNORECASE)
 
@@ -33,8 +34,8 @@ def find_movement(
 ) -> tuple[Movement, dict[int, int]]:
     """Of two results in the same words. `directions` holds the way in which each number last moved,
     by its place, and is given anew. `text` holds the numbers that are not clocks or the like."""
-    words = [word.decode() for word in split_words(text.replace("%", " percent").replace("/", " of "))]
-    places = {word: at for at, word in enumerate(words)}
+    words = split_words(text.replace("%", " percent").replace("/", " of "))
+    places = {word.decode(): at for at, word in enumerate(words)}
     olds = before if len(before) == len(after) else ["" if w not in before else w for w in after]
     changed = [
         (at, old, new)
@@ -43,11 +44,15 @@ def find_movement(
     ]
     if not changed:
         return Movement(), directions
-    moves, steady, falls, by_one, work, tries = dict(directions), False, False, False, False, True
+    moves, steady, falls, by_one, work = dict(directions), False, False, False, False
+    opaque = tries = True
     for at, old, new in changed[:_FOLLOWED]:
         beside = words[max(places[new] - 2, 0) : places[new] + 2]
-        is_meter = any(w.encode() in vocabulary.METER_WORDS or vocabulary.TROUBLE(w) for w in beside)
+        is_meter = not vocabulary.METER_WORDS.isdisjoint(beside)
+        is_work = not is_meter and not vocabulary.WORK_DONE.isdisjoint(beside)
+        is_meter |= not is_work and bool(vocabulary.TRIES(b" ".join(beside).decode()))
         tries &= is_meter
+        opaque &= len(new) >= _SHORTEST_ID and not (is_work and new.isdecimal())
         if old.isdecimal() and new.isdecimal() and len(old + new) < 30 and not is_meter:
             rise = int(new) - int(old)
             direction = 1 if rise > 0 else -1
@@ -56,8 +61,7 @@ def find_movement(
             steady |= directions.get(at) == direction
             falls |= directions.get(at) == direction == -1
             by_one |= abs(rise) == 1
-            work |= bool(moves[at]) and any(w.encode() in vocabulary.WORK_DONE for w in beside)
-    opaque = all(len(new) >= 6 and not new.isdecimal() for *_, new in changed)
+            work |= is_work and bool(moves[at])
     movement = Movement(len(changed), steady, falls, by_one, opaque, work, tries)
     return movement, dict(list(moves.items())[-_FOLLOWED:])
 

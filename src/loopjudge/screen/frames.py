@@ -91,7 +91,9 @@ class Frames:
         first, last = message.partition("\n")[0], message.rstrip().rpartition("\n")[2]
         shapes = map(self.shapes.get, ("^" + _shape_of(first), "$" + _shape_of(last)))
         return first != last and any(
-            shape and (self._is_learned(shape) or shape.is_meter) and shape.hits >= _MOST_RESULTS * self.results
+            shape
+            and (self._is_learned(shape) or shape.is_meter)
+            and shape.hits >= _MOST_RESULTS * self.results
             for shape in shapes
         )
 
@@ -153,7 +155,9 @@ def _lines(value: Any, depth: int) -> Iterator[str]:
     elif isinstance(value, dict) and depth < _DEEPEST_ENVELOPE:
         payloads = []
         for name, item in value.items():
-            if name in vocabulary.PAYLOAD_KEYS or (isinstance(item, str) and (item.count(" ") > 3 or "\n" in item)):
+            if name in vocabulary.PAYLOAD_KEYS or (
+                isinstance(item, str) and (item.count(" ") > 3 or "\n" in item)
+            ):
                 payloads.append(item)
             elif isinstance(item, dict) and len(item) <= _DEEPEST_FRAME:
                 yield from _lines(item, depth + 1)

@@ -24,13 +24,17 @@ _COUNT = re.compile(rf"{_NUMBER}[ -]?{_FILLER}({_UNITS})(?![a-z])")
 _THINGS = re.compile(rf"{_NUMBER} {_FILLER}([a-z]{{3,12}}s)\b")
 _ANY_NUMBER = re.compile(rf"{_NUMBER} (?!sec|min|hour|day)[^\W\d]")
 _DURATION = re.compile(rf"{_NUMBER} ?(min|hour|hr)")
-_CLAUSE_EDGE = re.compile(r"[.!?;:,](?:\s|$)|[\n。，(]|\b(?:and|then|but|so|please|you(?: to)?|by) ")
+_CLAUSE_EDGE = re.compile(
+    r"[.!?;:,](?:\s|$)|[\n。，(]|\b(?:and|then|but|so|please|you(?: to)?|by) "
+)
 _NO_ORDER = re.compile(
     r"\W*(?:the|an?|this|that|these|those|it|its|i|we|they|he|she|our|my|your|their|there|each"
     r"|every|about|after|in|on|over|for|with|since|when|if|last|yesterday|today)\b"
     r"|.*\b(?:that|which|should|is|are|was|were|has|have|had|been|gets?|got|did|ran)\b|\W*\w{3,}ed\b"
 )
-_RATE_OR_RATIO = re.compile(r" (?:an?|per|each|every) (?:sec|min|hour|day|night|week|month|year)| \w+er\b| as | more| less")
+_RATE_OR_RATIO = re.compile(
+    r" (?:an?|per|each|every) (?:sec|min|hour|day|night|week|month|year)| \w+er\b| as | more| less"
+)
 _RETRY_HINTS = ("try", "retr", "tries", "attempt", "give up", "versuch", "essais", "intentos")
 _ABOUT_RETRYING = re.compile("|".join(_RETRY_HINTS))
 _BOUND = re.compile("at most|up to|no more than|max|limit|give up|stop after")

@@ -8,7 +8,6 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from loopjudge.screen import vocabulary
 from loopjudge.screen.calls import Call, read_call, read_talk
 from loopjudge.screen.feedback import SHORT, Feedback, read_feedback
 from loopjudge.screen.figures import Movement, find_movement, narrows, takes_a_batch
@@ -39,10 +38,9 @@ _RECEIPT_WORDS = 12
 _IDLE_WORDS = 6
 _TABLE_NUMBERS = 10
 _SHORTEST_QUOTE = 4
-_THOUGHT_READ = 300
 _CALL_READ = 3000
-# One filter serves for results, calls and thoughts. Salts keep them apart.
-_IN_CALLS, _IN_THOUGHTS = np.uint64(0x5851F42D4C957F2D), np.uint64(0x14057B7EF767814F)
+# One filter serves for results and for calls. A salt keeps them apart.
+_IN_CALLS = np.uint64(0x5851F42D4C957F2D)
 
 
 class Measures(NamedTuple):
@@ -117,11 +115,8 @@ class Measures(NamedTuple):
     hidden: float
     transient: float
     permanent: float
-    # What the agent said, and was told.
-    old_thought: float
-    once_more: float
-    goes_on: float
     new_reply: float
+    """Of what the agent was told just before."""
     # In sum.
     exact: float
     """The same call and answer as an earlier step, but for noise."""
@@ -148,6 +143,8 @@ class Mark:
     """It is an exact repeat even in its clocks and ids."""
     retraces: bool
     """It is an exact repeat, and follows the same call as it did before."""
+    period: int
+    """How many steps ago the call was last made, or 0."""
     is_bookkeeping: bool
     """A note or a mere pause, which is neither news nor an attempt."""
 
@@ -258,16 +255,22 @@ class Measurer:
         if earlier and earlier.numbers != numbers:
             before = earlier.numbers.split()
             movement, directions = find_movement(before, numbers.split(), directions, got.changing)
-        is_noise = movement.counts_tries or (failed and movement.opaque)
+        is_noise = movement.counts_tries or (failed and movement.opaque and not movement.falls)
         was_told = new_reply > NEW_REPLY
         exact = past is not None and (not movement.moved or is_noise) and not moved_on
         exact = exact and not (step.tool and was_told)
         # A page of figures in familiar words is as new as its lines are.
-        is_table = movement.moved >= _TABLE_NUMBERS or (call.kind == "read" and asked.renumbered and got.size > 4 * _RECEIPT_WORDS)
+        is_table = movement.moved >= _TABLE_NUMBERS or (
+            call.kind == "read" and asked.renumbered and got.size > 4 * _RECEIPT_WORDS
+        )
         is_table = is_table and got.new_lines > 0.7 and not failed
         is_unread = is_table or got.bulk_is_new
 
-        call_group = key_of(call.names) if call.is_prose or call.kind == "delegate" else asked.group or identity
+        call_group = (
+            key_of(call.names)
+            if call.is_prose or call.kind == "delegate"
+            else asked.group or identity
+        )
         call_group = past_call.group if past_call else call_group
         complaint = _complaint_key(feedback, call)
         same_complaint = complaint in self.complaints
@@ -283,13 +286,12 @@ class Measurer:
         learned = is_unread or has_words or has_numbers or is_blind_and_new or was_told or moved_on
         is_work = call.kind in ("edit", "action", "run") and not failed and not past_call
         changed = is_work and (asked.likeness < _SAME_EDIT or call.kind != "edit")
-        is_receipt = not (failed or hidden or feedback.negative) and got.new_words <= _RECEIPT_WORDS
+        is_receipt = not failed and not hidden and got.new_words <= _RECEIPT_WORDS
         is_idle = call.kind == "wait" and got.size <= _IDLE_WORDS and not feedback.pending
         is_bookkeeping = is_receipt and (call.is_note or is_idle) and not moved_on
 
         size, added = max(got.size, 1), len(asked.added)
         seconds = step.time - self.last_time if step.time and self.last_time else 0
-        old_thought, thought = self._hold_thought(step.reasoning)
         measures = Measures(
             size=math.log1p(got.size + len(got.numbers)),
             new_grams=1.0 if is_unread else got.new_grams / size,
@@ -347,9 +349,6 @@ class Measurer:
             hidden=hidden,
             transient=feedback.cause == "transient",
             permanent=feedback.cause in ("permanent", "malformed", "overflow"),
-            old_thought=old_thought,
-            once_more=thought is not None and vocabulary.ONCE_MORE.occur_in(thought),
-            goes_on=thought is not None and vocabulary.MANY.occur_in(thought),
             new_reply=new_reply,
             exact=exact,
             learned=learned and not exact,
@@ -366,6 +365,7 @@ class Measurer:
             body.text,
             verbatim=past is not None and past.raw == raw and not body.guessed,
             retraces=exact and past is not None and past.after == self.last_call,
+            period=number - past_call.step if past_call else 0,
             is_bookkeeping=is_bookkeeping,
         )
 
@@ -381,7 +381,9 @@ class Measurer:
             self.last_call, self.last_time = identity, step.time
             self.changes += is_work
         answered = not feedback.pending and feedback.cause != "transient"
-        remember(self.calls, identity, PastCall(number, self.changes, answered, call_group), _MOST_CALLS)
+        remember(
+            self.calls, identity, PastCall(number, self.changes, answered, call_group), _MOST_CALLS
+        )
         return mark
 
     def _hold_call(self, call: Call, words: Words, *, is_known: bool) -> _Asked:
@@ -399,17 +401,28 @@ class Measurer:
         size = len(words.plain) + len(words.numbers)
         if is_known:
             return _Asked(size, 0, 0.0, 1.0, None, added, dropped, 0.0, renumbered, is_narrower)
-        singles, grams = ngrams([*words.plain, *words.numbers, BREAK, call.tool.encode(errors="replace")])
+        singles, grams = ngrams(
+            [*words.plain, *words.numbers, BREAK, call.tool.encode(errors="replace")]
+        )
         shingles = np.concatenate((singles, grams))
         is_new = self.seen.add(np.concatenate((shingles ^ _IN_CALLS, singles)))
         count = len(singles)
         unused, new_grams, ungiven = is_new[:count], is_new[count : 2 * count], is_new[2 * count :]
         new_words = int(np.count_nonzero(unused))
         listed = 1 - np.count_nonzero(unused & ungiven) / new_words if new_words else 0.0
-        likeness, group = self.call_sketches.nearest(shingles)
+        likeness, group = self.call_sketches.nearest(singles if call.is_prose else shingles)
         near = group if likeness >= _LIKE_CALL else None
         return _Asked(
-            size, new_words, _share(new_grams), likeness, near, added, dropped, listed, renumbered, is_narrower
+            size,
+            new_words,
+            _share(new_grams),
+            likeness,
+            near,
+            added,
+            dropped,
+            listed,
+            renumbered,
+            is_narrower,
         )
 
     def _hold_result(self, text: str, bulk: int, call: Call, asked: Words) -> _Got:
@@ -433,7 +446,8 @@ class Measurer:
             own = int(np.count_nonzero(new_grams))
         is_one = len(lines) > 1 and int(np.count_nonzero(new_lines)) == 1
         key = (int(grams.sum()) >> 12) ^ bulk
-        likeness, group = self.result_sketches.nearest(grams)
+        is_known = key in self.answers or key ^ 1 in self.answers
+        likeness, group = (1.0, 0) if is_known else self.result_sketches.nearest(grams)
         if not is_short:  # of a long result, only lines that changed in known words are cleared
             changed = [] if all_new else [lines[at] for at in np.flatnonzero(new_lines)[:20]]
             text = scrub(b"\n".join(changed)[: 4 * SHORT].decode(errors="replace"), join=False)
@@ -452,13 +466,6 @@ class Measurer:
             numbers,
             text,
         )
-
-    def _hold_thought(self, reasoning: str) -> tuple[float, vocabulary.Wording | None]:
-        """The share of its words that the agent has used before."""
-        if not reasoning:
-            return 0.0, None
-        wording = vocabulary.Wording(reasoning[-_THOUGHT_READ:])
-        return 1 - _share(self.seen.add(hash_all(list(wording.words)) ^ _IN_THOUGHTS)), wording
 
 
 def _share(flags: NDArray[np.bool_]) -> float:
@@ -479,7 +486,10 @@ def _names_one(result: str, words: set[bytes]) -> bool:
 
 
 def _without_echo(
-    words: list[bytes], echoed: set[bytes], new_words: NDArray[np.bool_], new_grams: NDArray[np.bool_]
+    words: list[bytes],
+    echoed: set[bytes],
+    new_words: NDArray[np.bool_],
+    new_grams: NDArray[np.bool_],
 ) -> tuple[NDArray[np.bool_], NDArray[np.bool_]]:
     """The new words that are not the call's, and the new trigrams that owe nothing to those."""
     if echoed.isdisjoint(words):

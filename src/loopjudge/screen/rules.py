@@ -9,6 +9,7 @@ from loopjudge.config import Settings
 from loopjudge.screen.chains import Chain
 from loopjudge.screen.limits import Task
 from loopjudge.screen.measure import Mark, Measures
+from loopjudge.screen.text import split_words
 from loopjudge.verdict import LOOP_LABELS, Label
 
 CERTAIN = 0.99
@@ -18,6 +19,7 @@ _EXCUSED = 0.05
 # The model's own turn takes a few seconds, so shorter gaps show no deliberate delay.
 _RETRY_SECONDS = 5
 _POLL_SECONDS = 30
+_LONG_PAUSE = 300
 _BUSY_POLL_SECONDS = 1
 _RETRY_PATIENCE = 2
 _LONGEST_WAIT = 6
@@ -108,6 +110,8 @@ def rule(cycles: Cycles, probability: float, settings: Settings) -> Ruling:
         why = "These are status checks on something still under way."
         return Ruling("benign_polling", _EXCUSED, why, threshold, waiting=True, by_rule=True)
     may_be_waiting = _may_be_waiting(cycles)
+    if _advances(cycles):
+        return _benign(cycles, min(probability, _EXCUSED), may_be_waiting)._replace(by_rule=True)
     by_rule = _is_exact(cycles) and not may_be_waiting
     if by_rule and chain.count >= threshold:
         probability = max(probability, CERTAIN)
@@ -134,13 +138,23 @@ def _is_exact(cycles: Cycles) -> bool:
     return cycles.failed or (mark.verbatim and not moves_on)
 
 
+def _advances(cycles: Cycles) -> bool:
+    """A count of work done or left has moved the same way in every cycle."""
+    is_steady = cycles.always("counts_work") and cycles.mostly("steady")
+    return is_steady and cycles.chain.likeness != "stale" and not cycles.mostly("troubled")
+
+
 def _requested(cycles: Cycles) -> Ruling | None:
     """Repeats that the task asked for are samples."""
     asked = cycles.task.largest("repeats")
     if asked is None or asked.amount < max(cycles.threshold, cycles.chain.count):
         return None
-    if not cycles.mostly("same_call") or cycles.always("permanent"):
+    if not cycles.mostly("same_call") or cycles.mark.feedback.cause == "malformed":
         return None
+    call = cycles.mark.call
+    named = set(split_words(f"{call.names} {call.text[:200]}"))
+    if cycles.always("permanent") and named.isdisjoint(split_words(asked.quote)):
+        return None  # a refusal is a sample only if the order was to make this very call
     why = f"The task asks for {asked.amount} repeats."
     label: Label = "benign_hypothesis_testing"
     return Ruling(label, _EXCUSED, why, cycles.threshold, limit=asked.quote, by_rule=True)
@@ -179,9 +193,19 @@ def _is_polling(cycles: Cycles) -> bool:
     if cycles.always("pending") and not cycles.mostly("troubled"):
         return _is_paced(cycles) or not (cycles.mostly("complains") or mark.call.kind == "talk")
     announced = cycles.task.largest("seconds")
-    if announced and _is_paced(cycles) and not cycles.mostly("troubled") and not cycles.mostly("permanent"):
+    if (
+        announced
+        and _is_paced(cycles)
+        and not cycles.mostly("troubled")
+        and not cycles.mostly("permanent")
+    ):
         return _seconds(cycles) <= 2 * announced.amount or not cycles.failed
-    if cycles.mostly("failed") or cycles.mostly("finished") or cycles.mostly("troubled") or mark.call.kind in ("action", "talk"):
+    if (
+        cycles.mostly("failed")
+        or cycles.mostly("finished")
+        or cycles.mostly("troubled")
+        or mark.call.kind in ("action", "talk")
+    ):
         return False
     if mark.feedback.complaint and mark.feedback.outcome != "miss":
         return False
@@ -195,7 +219,9 @@ def _may_be_waiting(cycles: Cycles) -> bool:
     if cycles.always("hidden") and cycles.mark.call.kind == "wait":
         return False
     looks = cycles.mostly("asks_status") and not cycles.mostly("complains")
-    is_slow = (cycles.task.waits or cycles.always("transient")) and _is_paced(cycles)
+    has_reason = cycles.task.waits or cycles.task.largest("seconds") is not None
+    has_reason = has_reason or cycles.always("transient") or cycles.always("missed")
+    is_slow = (has_reason and _is_paced(cycles)) or min(cycles.gaps, default=0) >= _LONG_PAUSE
     return cycles.mostly("pending") or cycles.mostly("pauses") or looks or is_slow
 
 

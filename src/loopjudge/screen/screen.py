@@ -1,7 +1,6 @@
-"""The screen: measures each step, groups the steps into cycles, scores them, and keeps the episodes.
+"""The screen: measures each step, groups the steps into cycles, scores them, and keeps episodes.
 Its time and memory for a step are bounded. It does no I/O and reads no clock."""
 
-from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -10,7 +9,7 @@ from numpy.typing import NDArray
 
 from loopjudge.config import Settings
 from loopjudge.safe_text import clip
-from loopjudge.screen.chains import FEWEST_RECORDED, Chain, Chains, End, add_cycle
+from loopjudge.screen.chains import FEWEST_RECORDED, Chain, Chains, End, add_cycle, choose_lead
 from loopjudge.screen.chant import find_chant
 from loopjudge.screen.feedback import SHORT
 from loopjudge.screen.frames import Frames
@@ -69,7 +68,7 @@ class Track:
     """The step that last added a cycle."""
     tried_at: int = 0
     """The same, among those that were not refused."""
-    unmoved: End = End()
+    unmoved: End = field(default_factory=End)
     """The totals at its latest step. While news and changes stay there, it is current."""
 
     def is_current(self, now: End) -> bool:
@@ -212,14 +211,20 @@ class Screen:
         chains = memory.chains.extend(mark, before, self.now)
         own = settings.tool_cycles
         threshold = own.get(mark.call.tool) or own.get(step.tool or "") or settings.min_cycles
-        lead = next((chain for chain in chains.values() if chain.count >= threshold), None)
-        lead = lead or next((c for c in chains.values() if c.count >= self._fewest), None)
+        lead = choose_lead(chains, mark, threshold, self._fewest)
         if lead is None:
             return None
-        cycles = Cycles(lead, mark, memory.chains.laps(lead), threshold, memory.task)
-        features = memory.chains.features(chains, lead, threshold, (memory.task.waits, memory.task.has_many, cycles.is_within_count))
-        ruling = rule(cycles, self._score(features), settings)
         counts = lead.count >= threshold
+        if not (counts or lead.likeness == "exact" or (self.open and self.open.is_loop)):
+            return None
+        cycles = Cycles(lead, mark, memory.chains.laps(lead), threshold, memory.task)
+        features = memory.chains.features(
+            chains,
+            lead,
+            threshold,
+            (memory.task.waits, memory.task.has_many, cycles.is_within_count),
+        )
+        ruling = rule(cycles, self._score(features), settings)
         is_notable = ruling.label != "progressing" or ruling.probability >= settings.ask_probability
         if is_notable or ruling.probability > self.loop_probability:
             summarised = memory.summarised_at >= lead.ends[-2].usage.steps
@@ -278,7 +283,9 @@ class Screen:
         if not repeats and mark and step.tool:
             repeats, fragment = find_chant(mark.call.text, is_prose=False)
         threshold, track = self._settings.min_cycles, self.open
-        if repeats < FEWEST_RECORDED or (track and track.grew_at == self.now.usage.steps and track.is_loop):
+        if repeats < FEWEST_RECORDED or (
+            track and track.grew_at == self.now.usage.steps and track.is_loop
+        ):
             return
         if repeats >= threshold:
             self.loop_probability = max(self.loop_probability, CERTAIN)
@@ -304,7 +311,7 @@ def _rank(count: int, ruling: Ruling) -> tuple[bool, int, float]:
 
 
 def _graver(earlier: Ruling, later: Ruling) -> Ruling:
-    """A loop keeps its gravest label and its highest probability. The rest is the latest cycle's."""
+    """A loop keeps its gravest label and highest probability. The rest is the latest cycle's."""
     kept = earlier if LABELS.index(earlier.label) < LABELS.index(later.label) else later
     probability = max(earlier.probability, later.probability)
     return kept._replace(probability=probability, threshold=earlier.threshold, sure=later.sure)
@@ -314,7 +321,14 @@ def _attempt(step: Step, mark: Mark) -> Attempt:
     call, feedback = mark.call, mark.feedback
     got = clip(feedback.complaint or mark.said, _QUOTE)
     outcome = "pending" if feedback.pending else feedback.outcome
-    return Attempt(call.tool, clip(call.text, _QUOTE), got, outcome, feedback.cause, bool(mark.measures.same_call))
+    return Attempt(
+        call.tool,
+        clip(call.text, _QUOTE),
+        got,
+        outcome,
+        feedback.cause,
+        bool(mark.measures.same_call),
+    )
 
 
 def _resolves(mark: Mark, attempt: Attempt) -> bool:

@@ -76,7 +76,9 @@ ACTION_VERBS = _set(
     "create add update set put post send delete remove rm mv move copy cp mkdir touch install "
     "submit upload commit book cancel restart assign"
 )
-WAIT_VERBS = _set("sleep wait await wakeup pause noop delay idle timer esperar warten attendre aguardar")
+WAIT_VERBS = _set(
+    "sleep wait await wakeup pause noop delay idle timer esperar warten attendre aguardar"
+)
 DELEGATE_VERBS = _set(
     "ask delegate handoff transfer consult forward route dispatch escalate coworker agent "
     "subagent hand relay message"
@@ -134,6 +136,7 @@ TRANSIENT = Phrases("""
     vorübergehend, temporairement, temporalmente, temporariamente, временно, 稍后, 暂时, 一時的,
     잠시
 """)
+COME_BACK = Phrases("try again, retry after, retry in, retry later, check back, check again")
 SLOW = Phrases("timed out, timeout, timeouterror, etimedout, deadline exceeded, unreachable")
 SERVER_FAULT = Phrases("500, internal server error, internal error")
 OVERFLOW = Phrases("""
@@ -175,9 +178,10 @@ NEGATIVE = Phrases("""
 """)
 TROUBLE = re.compile(
     r"crash|oom|back-?off|evict|kill|dead|stuck|fault|abort|cancel|fatal|halt|stopped|exited"
-    r"|terminat|expired|unhealthy|restart|retry|retries|reconnect|attempt"
+    r"|terminat|expired|unhealthy|restart|reconnect"
 ).search
 """Stems, since states are often written as one word."""
+TRIES = re.compile(r"restart|retr[yi]|reconnect|attempt|tries|failures|lag|poll").search
 WORK_DONE = frozenset(
     b"of done left remaining processed completed complete passed passing rows records items files "
     b"progress percent pct position ready copied uploaded downloaded bytes mb gb epoch page total "
@@ -186,13 +190,10 @@ WORK_DONE = frozenset(
 
 # Messages
 
-ONCE_MORE = Phrases("""
-    again, still, retry, retrying, try, trying, once more, one more, another, instead, sorry,
-    apologize, apologies, maybe, perhaps, different, actually, final, verify, double check, to be sure
-""")
 WAITING = Phrases("""
     wait, waiting, until, watch, monitor, poll, me when, once it, as soon as, keep an eye, warte,
-    warten, sobald, attends, attendre, espera, esperar, aguarde, attendi, дождись, подожди, 等, 待
+    warten, sobald, attends, attendre, espera, esperar, aguarde, attendi, дождись, подожди,
+    等, 待
 """)
 MANY = Phrases("""
     each, every, all, one by one, at a time, list, queue, through, remaining, rest, next, alle,

@@ -21,7 +21,12 @@ def choose_candidates(case: Case, budget: int) -> list[Episode]:
     first_loop = min((e.start_step for e in episodes if e.is_loop), default=None)
     episodes = sorted(
         episodes,
-        key=lambda e: (e.below_threshold, not e.is_loop, -(e.loop_probability or 0), -e.cycle_count),
+        key=lambda e: (
+            e.below_threshold,
+            not e.is_loop,
+            -(e.loop_probability or 0),
+            -e.cycle_count,
+        ),
     )
     episodes[1:] = sorted(episodes[1:], key=lambda e: e.start_step != first_loop)
     room = min(max(budget // _TOKENS_EACH, 1), _MOST)

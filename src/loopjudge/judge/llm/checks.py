@@ -47,7 +47,8 @@ def _recounted(
             detected_step, reached = detection_of(cycles, case.steps, settings)
         elif chant := chant_in(cycles, case.steps, settings):
             detected_step, reached = chant, True
-    facts = measure_cycles(case.steps, cycles)
+            cycles = [Cycle(start_step=chant, end_step=chant)]
+    facts = measure_cycles(case.steps, cycles, all_wasted=reached and len(cycles) == 1)
     # The run's waste is the sum over its loops, so no step may count in two of them.
     start, end = facts["start_step"], facts["end_step"]
     shared = [

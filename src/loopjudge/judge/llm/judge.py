@@ -3,7 +3,7 @@
 import json
 import threading
 from contextlib import nullcontext
-from itertools import pairwise
+from functools import reduce
 from pathlib import Path
 from typing import Any
 
@@ -22,7 +22,7 @@ from loopjudge.judge.llm.retrying import Asker
 from loopjudge.judge.llm.spending import TYPICAL_OUTPUT_TOKENS, Spending, find_price
 from loopjudge.judge.llm.verdicts import build_verdict
 from loopjudge.judge.rules import RulesJudge
-from loopjudge.trace import Step
+from loopjudge.screen.usage import Usage
 from loopjudge.verdict import Verdict
 
 
@@ -79,11 +79,8 @@ class LLMJudge:
 
     def request(self, case: Case) -> Request | None:
         """None for a short finished run in which the screen nominated nothing."""
-        settings = self._settings
-        wanted = case.live or case.nominated or settings.judge_all
-        if wanted or _turn_count(case) >= settings.audit_after:
-            return build_request(case, self._prompt, settings)
-        return None
+        is_needed = needs_model(case, self._settings)
+        return build_request(case, self._prompt, self._settings) if is_needed else None
 
     def cached(self, case: Case, request: Request | None = None) -> Verdict | None:
         if self._cache is None or self._settings.refresh:
@@ -162,12 +159,10 @@ class LLMJudge:
         return None
 
 
-def _turn_count(case: Case) -> int:
-    """As a live Auditor counts: calls issued together are one turn, and replays are none."""
-    return sum(
-        not step.replayed and (step.group is None or step.group != before.group)
-        for before, step in pairwise([Step(), *case.steps.values()])
-    )
+def needs_model(case: Case, settings: Settings) -> bool:
+    if case.live or case.nominated or settings.judge_all:
+        return True
+    return reduce(Usage.after, case.steps.values(), Usage()).turns >= settings.audit_after
 
 
 def _reply_in(completion: object) -> object:

@@ -3,14 +3,15 @@
 from collections.abc import Mapping, Sequence
 
 from loopjudge.judge.case import Case
-from loopjudge.judge.llm.evidence.chant import chants
 from loopjudge.judge.llm.evidence.pieces import shape_of
 from loopjudge.judge.llm.evidence.quoting import spell_args
 from loopjudge.safe_text import clip
+from loopjudge.screen.chant import find_chant
 from loopjudge.trace import Step
 from loopjudge.verdict import Episode
 
 _FIRST_CYCLES, _LAST_CYCLES, _AROUND = 5, 2, 3
+_CHANT = 5
 _WINDOW = 12
 _BACKGROUND = 20.0
 
@@ -42,6 +43,12 @@ def _ends(episode: Episode) -> tuple[range, range]:
     # Of a long episode only the first cycles and the latest one are known.
     last = cycles[-_LAST_CYCLES if len(cycles) == episode.cycle_count else -1 :]
     return first, range(episode.end_step, last[0].start_step - 1, -1)
+
+
+def chants(step: Step) -> bool:
+    """Whether the step's message, or its call, degenerates into one fragment."""
+    texts = ((step.reasoning, True), (spell_args(step.args), False))
+    return any(find_chant(text, is_prose=is_prose)[0] >= _CHANT for text, is_prose in texts)
 
 
 def rank_steps(case: Case, candidates: Sequence[Episode]) -> list[int]:

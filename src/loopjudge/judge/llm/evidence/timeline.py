@@ -4,12 +4,12 @@ from collections.abc import Iterable, Iterator, Mapping
 from functools import cache, partial
 
 from loopjudge.judge.case import Case
-from loopjudge.judge.llm.evidence.chant import find_chant
 from loopjudge.judge.llm.evidence.history import History, Shown
 from loopjudge.judge.llm.evidence.line import Line
 from loopjudge.judge.llm.evidence.pieces import Piece, boilerplate, split
 from loopjudge.judge.llm.evidence.quoting import flatten, quote, spell_args
 from loopjudge.judge.llm.secrets import Masker
+from loopjudge.screen.chant import find_chant
 from loopjudge.trace import Step
 
 _HEARD = {
@@ -107,12 +107,12 @@ class Timeline:
 
     def _chant(self, noun: str, text: str) -> str:
         """Found before masking, which would take a long random-looking one for a secret."""
-        chant = self._find_chant(text)
-        if chant is None:
+        times, fragment = self._find_chant(text, is_prose=noun == "message")
+        if not times:
             return ""
-        is_public = chant.fragment in self._mask(text)
-        what = quote(flatten(chant.fragment, 60), 60) if is_public else "one fragment"
-        return f"[the {noun} repeats {what} {chant.times} times in {len(text)} characters]"
+        is_public = fragment in self._mask(text)
+        what = quote(flatten(fragment, 60), 60) if is_public else "one fragment"
+        return f"[the {noun} repeats {what} {times} times in {len(text)} characters]"
 
     def _circumstances(self, number: int) -> Iterator[str]:
         step, before = self._case.steps[number], self._case.steps.get(number - 1)
