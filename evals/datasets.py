@@ -13,6 +13,7 @@ from loopjudge.trace import Trace
 from loopjudge.verdict import LABELS, LOOP_LABELS
 
 OWN_CASES = Path(__file__).parent / "cases"
+CASE_FOLDERS = (OWN_CASES, OWN_CASES / "varied", OWN_CASES / "sealed")
 OWN_LABELS = Path(__file__).parent / "labels"
 
 
@@ -73,8 +74,7 @@ class Data:
 
 def load(folder: Path | None) -> Data:
     """The sets that `folder` has, and the project's own cases."""
-    cases = _join(OWN_CASES / "labels.csv", read_traces(OWN_CASES / "traces"))
-    data = Data(cases=[_case(row, trace) for row, trace in cases])
+    data = Data(cases=[case for part in CASE_FOLDERS for case in _cases(part)])
     if folder is None:
         return data
     if not any((folder / name).is_dir() for name in ("field", "coding", "web")):
@@ -137,9 +137,10 @@ def _web(row: dict[str, Any], trace: Trace) -> Example:
     return Example(trace, row["looping"] == "Yes", source="web", task=task, sealed=_is_drawn(task))
 
 
-def _case(row: dict[str, Any], trace: Trace) -> Example:
-    kind = row["kind"].removesuffix("-stuck")
-    return _labelled(row, trace, row["origin"], kind, row["origin"].startswith("sealed"))
+def _cases(folder: Path) -> Iterator[Example]:
+    for row, trace in _join(folder / "labels.csv", read_traces(folder / "traces")):
+        kind = row["kind"].removesuffix("-stuck")
+        yield _labelled(row, trace, row["origin"], kind, sealed=folder.name == "sealed")
 
 
 def _is_drawn(task: str) -> bool:

@@ -18,18 +18,19 @@ from evals.datasets import Data, Example, load
 from evals.disguises import DISGUISES, disguised
 from loopjudge.config import Settings
 from loopjudge.screen.chains import FEATURES
-from loopjudge.screen.score import PARAMETERS, Score
+from loopjudge.screen.score import DEPTH, PARAMETERS, Score
 from loopjudge.screen.screen import Screen
 
 FOLDS = 5
-DEPTH = 6
-TREES = 300
+TREES = 400
 BOOSTING = {
     "objective": "binary",
-    "learning_rate": 0.1,
+    "learning_rate": 0.07,
     "max_depth": DEPTH,
     "num_leaves": 32,
-    "feature_fraction": 0.2,
+    "feature_fraction": 0.13,
+    "bagging_fraction": 0.7,
+    "bagging_freq": 1,
     "min_sum_hessian_in_leaf": 1,
     "lambda_l2": 5,
     "max_bin": 31,
@@ -71,8 +72,7 @@ def main(
     samples = measure(load(folder))
     parameters = grow(samples) | calibrate(samples, hold_out(samples, fold_of))
     path = out or Path(str(files("loopjudge.screen") / PARAMETERS))
-    text = json.dumps(parameters, separators=(",", ":")).replace("[[", "\n[[")
-    path.write_text(text + "\n", "utf-8")
+    path.write_text(json.dumps(parameters, separators=(",", ":")) + "\n", "utf-8")
     print(f"Fitted on {len(samples):,} runs and disguised copies, and wrote {path.name}.")
 
 

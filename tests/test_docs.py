@@ -8,9 +8,9 @@ import sys
 from pathlib import Path
 
 import pytest
-from loopjudge.screen.patterns import PATTERNS
 
 from loopjudge import Settings
+from loopjudge.screen.patterns import PATTERNS
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -29,7 +29,7 @@ def commands(page):
 
 def run(command, folder):
     for source in ("examples", "evals/cases"):
-        shutil.copytree(ROOT / source, folder / source)
+        shutil.copytree(ROOT / source, folder / source, ignore=shutil.ignore_patterns("varied"))
     path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
     env = os.environ | {"PATH": path}
     done = subprocess.run(command, cwd=folder, env=env, capture_output=True, text=True, timeout=300)

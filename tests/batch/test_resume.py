@@ -1,5 +1,7 @@
 """Jobs that are killed, interrupted or out of disk, each in a real process."""
 
+import json
+import shutil
 import signal
 import sys
 import threading
@@ -11,6 +13,7 @@ from support.llm_server import answer
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="uses signals, rlimits and /proc")
 RUNS = 30
+FROZEN = Path(__file__).parents[1] / "frozen"
 
 
 @pytest.fixture
@@ -95,3 +98,12 @@ def test_a_full_disk_loses_no_paid_answer(loopjudge, command, unbroken, server, 
     assert 0 < len(server.requests) < RUNS
     assert loopjudge(*command, "--out", out).status == 0
     assert (out.read_text(), len(server.requests)) == (unbroken, RUNS)
+
+
+def test_a_job_begun_by_the_first_release_resumes(loopjudge, tmp_path, monkeypatch):
+    shutil.copytree(FROZEN / "job-v1", tmp_path / "job")
+    monkeypatch.chdir(tmp_path / "job")
+    assert loopjudge("label", "runs.jsonl", "--out", "rows.jsonl").status == 0
+    rows = list(map(json.loads, Path("rows.jsonl").read_text().splitlines()))
+    assert [row["loop_probability"] is None for row in rows] == [True, False]
+    assert [row["label"] for row in rows] == ["doom_loop", "doom_loop"]

@@ -10,7 +10,19 @@ def poll(auditor, **details):
     return attempt(auditor, "job_status", {"id": 7}, {"status": "running"}, False, **details)
 
 
-@pytest.mark.parametrize("error", [ERROR, "503 Service Unavailable", "timeout", "boom"])
+@pytest.mark.parametrize(
+    "error",
+    [
+        ERROR,
+        "503 Service Unavailable",
+        "timeout",
+        "boom",
+        "Error running the hook",
+        "The file is still missing",
+        "No rule to make it [Current working directory: /srv]",
+        'File "a.py", line 3, in processing',
+    ],
+)
 def test_one_failing_call_is_warned_refused_and_stopped(error):
     decisions = fail(Auditor(TASK), 8, result=error)
     assert actions(decisions) == LADDER
@@ -203,3 +215,60 @@ def test_a_misspelled_keyword_is_named(keywords):
         Auditor(TASK, max_step=3, **keywords)
     with pytest.raises(TypeError, match="'token'"):
         Auditor(TASK).observe(*CALL, ERROR, token=3)
+
+
+def same_wall(auditor, times):
+    """One blocker, met by calls that differ."""
+    flags = ["", "--force", "--legacy-peer-deps", "--no-audit", "--verbose"]
+    calls = [{"command": f"npm install {flags[n % 5]}"} for n in range(times)]
+    return [attempt(auditor, "bash", call, "npm error 401 Unauthorized") for call in calls]
+
+
+def test_between_the_lines_the_agent_is_warned_and_never_refused_or_stopped():
+    decisions = same_wall(Auditor(TASK, stop_probability=1), 40)
+    assert list(trips(decisions).values()) == ["warn"]
+    warning = next(decision.message for decision in decisions if decision.message)
+    assert "possible loop" in warning and "will be stopped" not in warning
+
+
+def test_the_lines_are_settings():
+    assert "stop" in trips(same_wall(Auditor(TASK, stop_probability=0.5), 15)).values()
+    assert trips(same_wall(Auditor(TASK, warn_probability=1), 8)) == {}
+    low, high = Settings(sensitivity="low"), Settings(sensitivity="high")
+    for line in ("ask_probability", "warn_probability", "stop_probability"):
+        assert getattr(low, line) > getattr(Settings(), line) > getattr(high, line)
+
+
+def test_a_lap_with_new_work_brings_the_stop_no_nearer():
+    auditor, decisions = Auditor(TASK, warn_probability=1e-6, stop_probability=1e-6), []
+    for lap in range(20):
+        edit = {"path": "export.py", "new": prose(lap, 12)}
+        decisions.append(attempt(auditor, "edit_file", edit, "Updated.", False))
+        decisions.append(attempt(auditor, "run_tests", {}, "FAILED test_export: differs"))
+    assert set(actions(decisions)) == {"continue", "warn"}
+
+
+def test_a_small_change_to_a_whole_file_lifts_a_refusal():
+    def write(last):
+        content = f"{prose(0, 300)} {last}"
+        return attempt(auditor, "write_file", {"path": "a.py", "content": content}, "ok", False)
+
+    auditor = Auditor(TASK)
+    write("first")
+    assert actions(fail(auditor, 6))[-1] == "refuse"
+    write("second")
+    assert auditor.before(*CALL).action == "continue"
+
+
+def test_a_call_that_only_says_done_is_given_longer():
+    auditor = Auditor("Empty the stack.")
+    decisions = [attempt(auditor, "pop", {}, "removed one item", False) for _ in range(30)]
+    assert trips(decisions) == {5: "warn", 22: "refuse", 23: "stop"}
+
+
+@pytest.mark.parametrize("pause", ["sleep 30; ", ""])
+def test_waiting_for_checks_that_report_by_failing_is_left_alone(pause):
+    auditor, report = Auditor("Push the fix."), "Exit code 8\nlint\tpass\ntest\tpending"
+    call = {"command": f"{pause}gh pr checks 412"}
+    decisions = [attempt(auditor, "bash", call, report, time=45 * n) for n in range(40)]
+    assert trips(decisions) == {}

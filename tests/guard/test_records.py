@@ -4,30 +4,20 @@ import json
 import stat
 import subprocess
 import sys
-from pathlib import Path
 
 import pytest
-from support.live_runs import CALL, ERROR, LADDER, TASK, actions, attempt, fail, prose, work
+from support.live_runs import CALL, ERROR, LADDER, TASK, attempt, fail, prose, work
 
 from loopjudge import Auditor, LoopjudgeError, Settings, Step, Trace
 from loopjudge.guard.replay import replay
 from loopjudge.readers import read_runs
 from loopjudge.trace import Message
 
-FROZEN = Path(__file__).parents[1] / "frozen" / "auditor_state_v1.json"
-
-
-def test_the_frozen_state_carries_on_where_it_was_warned():
-    auditor = Auditor.restore(json.loads(FROZEN.read_text()))
-    assert (auditor.task, auditor.settings.max_steps) == (TASK, 50)
-    assert actions(fail(auditor, 3)) == LADDER[5:]
-    assert (auditor.stopped.report.steps, auditor.stopped.report.tokens) == (10, 700)
-
 
 @pytest.mark.parametrize(
     ("change", "complaint"),
     [
-        ({"version": 2}, "version 2.*upgrade"),
+        ({"version": 3}, "version 3.*upgrade"),
         ({"format": "other"}, "not a saved Auditor"),
         ({"run": {"usage": {"steps": "many"}}}, "damaged at run.usage.steps"),
         ({"monitor": {}}, "damaged at monitor"),

@@ -234,14 +234,15 @@ def test_damaged_state_starts_afresh(damage):
 
 def test_state_from_a_newer_version_is_left_as_it_is():
     attempt()
-    state_files()[0].write_text('{"version": 2}')
+    state_files()[0].write_text('{"version": 3}')
     assert "upgrade" in send(event("PreToolUse", **new_call()))["systemMessage"]
-    assert state_files()[0].read_text() == '{"version": 2}'
+    assert state_files()[0].read_text() == '{"version": 3}'
 
 
-def test_the_frozen_state_still_opens():
+@pytest.mark.parametrize("version", [1, 2])
+def test_the_frozen_state_still_opens(version):
     attempt()
-    shutil.copyfile(ROOT / "tests/frozen/hook-state-1.json", state_files()[0])
+    shutil.copyfile(ROOT / f"tests/frozen/hook-state-{version}.json", state_files()[0])
     assert [attempt() for _ in range(3)] == LADDER[5:]
 
 

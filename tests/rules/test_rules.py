@@ -4,10 +4,10 @@ import dataclasses
 import random
 
 import pytest
-from loopjudge.screen.patterns import PATTERNS
 
 import loopjudge
 from loopjudge import LoopjudgeError, Settings, Step, Trace
+from loopjudge.screen.patterns import PATTERNS
 from loopjudge.trace import Message
 
 
@@ -263,3 +263,120 @@ def test_settings_move_the_threshold(settings, detected_step):
 def test_a_misspelled_detector_is_named():
     with pytest.raises(LoopjudgeError, match=r"chantng.*chanting"):
         judge([DENIED], disabled_detectors=["chantng"])
+
+
+@pytest.mark.parametrize(
+    "task",
+    [
+        "Fix the install. The docs page gets viewed 500 times a day.",
+        "It failed 20 times yesterday. Read the keys.",
+        "Our users open this 40 times, so read the keys.",
+        "Read the keys of all 12 servers.",
+        "Die Seite wird 300 Mal aufgerufen.",
+        "Make the import 10 times faster.",
+    ],
+)
+def test_a_number_that_is_about_something_else_excuses_nothing(task):
+    assert judge([DENIED] * 8, task).detected_step == 5
+
+
+def test_repeats_that_were_asked_for_are_samples_up_to_that_number():
+    flaky, task = shell("pytest -k reconnect", "1 failed", error=True), "Run it 12 times."
+    assert judge([flaky] * 12, task).label == "benign_hypothesis_testing"
+    assert judge([flaky] * 13, task).label == "doom_loop"
+
+
+@pytest.mark.parametrize(
+    "message",
+    ["Let me check that for you. " * 40, "The key is " + "Qx7p" * 900, "我再检查一下。" * 40],
+    ids=["words", "no spaces", "Chinese"],
+)
+def test_a_message_that_degenerates_wastes_its_own_tokens_and_cost(message):
+    steps = [
+        shell("ls", "a b", tokens=10, cost=0.01),
+        Step(reasoning=message, tokens=900, cost=0.4),
+    ]
+    row = judge(steps)
+    assert (row.label, row.detected_step, row.episodes[0].detectors) == (
+        "doom_loop",
+        2,
+        ["chanting"],
+    )
+    assert (row.waste.tokens, row.waste.cost, row.waste.cost_basis) == (900, 0.4, "measured")
+    assert not judge(steps, disabled_detectors=["chanting"]).is_loop
+
+
+@pytest.mark.parametrize(
+    "message", ["| a | none | none |\n" * 40, "=" * 3000, "```\n" + "x += step(1)\n" * 30 + "```"]
+)
+def test_tables_rules_and_code_may_repeat(message):
+    assert not judge([Step(reasoning=message)]).is_loop
+
+
+@pytest.mark.parametrize(
+    "frame", ["[{n} of 500]", "served by {word}-{other}", "Error in plugin loader (ignored)"]
+)
+def test_a_frame_is_learned_from_the_run_whatever_it_says(frame):
+    def framed(steps):
+        lines = (frame.format(n=n, word=prose(n, 1), other=prose(-n, 1)) for n in range(1, 99))
+        return [dataclasses.replace(s, result=f"{s.result}\n{next(lines)}") for s in steps]
+
+    opening = [Step("read_file", {"path": prose(n, 1)}, prose(n, 5 + n)) for n in range(4)]
+    row = judge(framed([*opening, *[shell("grep -rn timeout .", "app.yml: timeout: 30")] * 6]))
+    assert (row.start_step, row.detected_step) == (5, 9)
+    assert row.episodes[0].feedback == "app.yml: timeout: 30"
+
+
+def test_notes_between_attempts_are_neither_news_nor_attempts():
+    notes = [Step("think", {"thought": prose(n, 9)}, "Noted.") for n in range(6)]
+    row = judge(step for note in notes for step in (note, DENIED))
+    assert (row.detected_step, row.cycles) == (10, 6)
+
+
+def test_a_file_of_notes_is_bookkeeping_too():
+    notes = [shell(f"echo '{prose(n, 5)}' >> NOTES.md", "") for n in range(6)]
+    assert judge(step for note in notes for step in (note, DENIED)).detected_step == 10
+
+
+def test_watching_a_crash_is_not_left_alone_for_ever():
+    def look(n):
+        state = f"api 0/1 CrashLoopBackOff {n * 3} ({n % 7}s ago)"
+        return shell("sleep 60; kubectl get pods", state, time=60.0 * n)
+
+    assert judge(map(look, range(70)), warn_probability=0.98).label == "suspected_loop"
+
+
+def test_a_dispatchers_real_tool_is_the_one_that_settings_name():
+    sent = Step("call_tool", {"name": "read_keys", "arguments": {"of": "ci"}}, "403 Forbidden")
+    assert judge([sent] * 9).detected_step == 5
+    assert judge([sent] * 9, tool_cycles={"read_keys": 7}).detected_step == 7
+    assert not judge([sent] * 9, exempt_tools=["read_keys"]).is_loop
+
+
+def test_commentary_does_not_hide_a_repeat():
+    steps = [
+        dataclasses.replace(DENIED, args=DENIED.args | {"description": prose(n, 4)})
+        for n in range(5)
+    ]
+    assert judge(steps).detected_step == 5
+
+
+def test_one_failing_call_is_a_loop_at_its_own_fifth_cycle_whatever_came_before():
+    before = [shell("ls", ""), shell("ls /etc", "keys"), shell("pwd", "")]
+    assert judge([*before, *[DENIED] * 6]).detected_step == 8
+
+
+def test_the_probability_is_on_the_row_and_its_episodes():
+    stuck, healthy = judge([DENIED] * 5), judge(shell(f"cat {n}", prose(n)) for n in range(9))
+    assert stuck.loop_probability == stuck.episodes[0].loop_probability >= 0.99
+    assert 0 < healthy.loop_probability < Settings().ask_probability
+
+
+def test_the_advice_does_not_claim_to_know_what_an_edit_bears_on():
+    steps = []
+    for n in range(8):
+        steps.append(Step("edit", {"path": "a.py", "text": prose(n, 9)}, "ok"))
+        steps.append(shell("pytest", "FAILED test_sum - expected another total", error=True))
+    [episode] = judge(steps, warn_probability=1e-6).episodes
+    assert "unchanged_failure" in episode.detectors
+    assert episode.advice.startswith("The failure has stayed the same")

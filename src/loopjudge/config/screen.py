@@ -1,4 +1,4 @@
-"""Settings of the screen and the rules."""
+"""Settings of the screen."""
 
 from typing import Literal
 
@@ -17,16 +17,21 @@ class ScreenSettings(BaseModel):
         0.5,
         gt=0,
         le=1,
-        description="From this one, with no model, it is a loop and draws a warning.",
+        description="From this one, the screen calls it a loop, and warns.",
     )
     stop_probability: float = Field(
-        0.9, gt=0, le=1, description="From this one, with no model, it is also refused and stopped."
+        0.85,
+        gt=0,
+        le=1,
+        description="From this one, the screen also refuses and stops.",
     )
     tool_cycles: dict[str, int] = Field(
         {}, description="`min_cycles` for single tools, by tool name."
     )
     exempt_tools: list[str] = Field([], description="Tools whose calls never count as cycles.")
-    disabled_detectors: list[str] = Field([], description="Detectors to switch off, by name.")
+    disabled_detectors: list[str] = Field(
+        [], description="Ignore episodes that only these names describe."
+    )
     stall_steps: int = Field(
         10, ge=2, description="Steps without new information or progress that make a stall."
     )

@@ -20,7 +20,7 @@ def _lines(ask: float, warn: float, stop: float) -> dict[str, float]:
 PRESETS: dict[str, dict[str, Any]] = {
     "low": {"min_cycles": 8, "stall_steps": 16} | _lines(0.2, 0.65, 0.95),
     "medium": {},
-    "high": {"min_cycles": 4, "stall_steps": 6} | _lines(0.05, 0.35, 0.8),
+    "high": {"min_cycles": 4, "stall_steps": 6} | _lines(0.05, 0.35, 0.75),
 }
 
 

@@ -90,12 +90,17 @@ class Monitor:
         return self.screen.memory.suspicion
 
     def tried(self, tool: str, args: Any) -> bool:
-        """Whether this call was already made in the episode of `standing`."""
-        track, call = self.screen.current, read_call(tool, args)
-        past = self.screen.memory.measurer.last_made(call)
+        """Whether this call was already made in the episode of `standing`, with no edit since:
+        one that is much like the others may still be the one that works."""
+        track, call, measurer = (
+            self.screen.current,
+            read_call(tool, args),
+            self.screen.memory.measurer,
+        )
+        past = measurer.last_made(call)
         if track is None or past is None or call.tool in self._settings.exempt_tools:
             return False
-        return past.step > track.opening.steps
+        return past.step > track.opening.steps and past.changes == measurer.changes
 
     def repeats_query(self, tool: str, args: Any) -> bool:
         """Whether this exact call was answered earlier in the task, with no edit or change of

@@ -32,6 +32,9 @@ _QUOTED = re.compile(r"\"[^\"]{0,300}\"|'[^']{0,300}'")
 _PAUSE = re.compile(r"[Ss]leep[ (]+[-\d$]|--wait|--watch")
 _CODE_SIGNS = re.compile(r"[=(){}|<>_\\/&]|\s-")
 _SENTENCE = re.compile(r"[A-Z][a-z']*(?: [\w,'-]+){4,60}\.").fullmatch
+_FILE_OF_NOTES = re.compile(
+    r"(?i)\b(?:notes?|todo|plan|scratch(?:pad)?|journal)\.(?:md|txt)$"
+).search
 _COMMAND_READ = 600
 _DEEPEST = 20
 
@@ -53,7 +56,7 @@ class Call:
     is_prose: bool = False
     """Words, as in a question or a plan, and not a name, a command or code."""
     is_note: bool = False
-    """It is named as a tool for notes, plans or thoughts is, or is given just one sentence."""
+    """It, or its file, is named for notes, plans or thoughts, or it is given just a sentence."""
     asks_status: bool = False
     pauses: bool = False
     """It waits, alone or before it acts."""
@@ -84,7 +87,7 @@ def read_call(tool: str, args: Any) -> Call:
     values = {name: _text_of(args[name]) for name in signature.inputs}
     kind, command = signature.kind, ""
     if signature.command is not None:
-        command = values[signature.command] = _without_opening_remarks(values[signature.command])
+        command = values[signature.command] = _without_remarks(values[signature.command])
         kind = _kind(kind, command[:_COMMAND_READ])
     # Indentation matters in what is written.
     spelled = values.values() if kind == "edit" else map(_respaced, values.values())
@@ -102,7 +105,7 @@ def read_call(tool: str, args: Any) -> Call:
         tuple(texts),
         signature.names,
         is_prose=" " not in command and _is_prose(longest),
-        is_note=signature.is_note or (kind == "run" and _is_a_lone_sentence(texts, command)),
+        is_note=signature.is_note or _looks_like_a_note(kind, texts, command),
         asks_status=signature.asks_status or _asks_status((command or longest)[:80]),
         pauses=signature.pauses
         or kind == "wait"
@@ -186,9 +189,11 @@ def _leaves(value: Any, depth: int = 0) -> Iterator[str]:
         yield str(value)
 
 
-def _without_opening_remarks(command: str) -> str:
+def _without_remarks(command: str) -> str:
     remarks = _OPENING_REMARKS.match(command) if "# " in command[:22] else None
-    return command[remarks.end() :] if remarks else command
+    command = command[remarks.end() :] if remarks else command
+    line, _, remark = command.partition(" # ") if len(command) < _COMMAND_READ else ("", "", "")
+    return line if remark and not {"\n", '"', "'"} & set(command) else command
 
 
 def _respaced(value: str) -> str:
@@ -200,8 +205,10 @@ def _is_prose(text: str) -> bool:
     return words >= 3 and 8 * len(_CODE_SIGNS.findall(text)) < words
 
 
-def _is_a_lone_sentence(texts: list[str], command: str) -> bool:
-    return len(texts) == 1 and not command and bool(_SENTENCE(texts[0]))
+def _looks_like_a_note(kind: Kind, texts: list[str], command: str) -> bool:
+    if kind == "edit":
+        return any(_FILE_OF_NOTES(text) for text in texts if len(text) < _COMMAND_READ)
+    return kind == "run" and len(texts) == 1 and not command and bool(_SENTENCE(texts[0]))
 
 
 def _asks_status(command: str) -> bool:

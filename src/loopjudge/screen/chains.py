@@ -23,10 +23,12 @@ FIRST_KEPT, MOST_KEPT = 6, 30
 _MOST_CHAINS = 3 * STEPS_KEPT
 _LONGEST_GAP, _LONGEST_LAP = 24, 100
 _SHORT_LAP = 6
+_STALE_PATIENCE = 1.5
 _MOST_NEWS = 8
 _STALE_GAP = 2
 _FEW_NEW_WORDS = 0.08
 _A_SENTENCE, _A_FEW_WORDS = math.log1p(12), math.log1p(3)
+_MOSTLY_NEW, _A_PHRASE = 0.5, math.log1p(6)
 _LAPS_READ = 4
 _WIDTH = len(Measures._fields)
 _SPANS = (10, 30)
@@ -64,9 +66,10 @@ def choose_lead(
     for chain in begun:
         # A loose chain also holds steps that the stricter one shows to be no part of this.
         is_loose = chain is not begun[0] and chain.likeness in ("call", "stale")
-        if chain.count >= threshold * (2 if is_loose else 1):
+        patience = 2 if is_loose else _STALE_PATIENCE if chain.likeness == "stale" else 1
+        if chain.count >= threshold * patience:
             return chain
-    return next(iter(begun), None)
+    return begun[0] if begun and begun[0].count < threshold else None
 
 
 def add_cycle(ends: list[End], now: End) -> bool:
@@ -102,7 +105,7 @@ class Chains:
         chains = {}
         for likeness, key in self._keys(mark, now):
             chain = self.by_key.get(key)
-            if chain is None or not _continues(chain, now):
+            if chain is None or not _continues(chain, mark, now):
                 chain = Chain(likeness, [now], before)
             elif likeness == "stale" and mark.retraces and chain.count < FEWEST_RECORDED:
                 continue  # exact laps are counted as laps, and not step by step
@@ -187,10 +190,14 @@ def _yields_little(measures: Measures) -> bool:
         return True
     learns = measures.new_words >= _FEW_NEW_WORDS and measures.new_amount > _A_SENTENCE
     writes = measures.new_call_words >= _FEW_NEW_WORDS and measures.new_call_amount > _A_FEW_WORDS
-    return not (learns or writes or measures.hidden)
+    return not (learns or writes or measures.hidden or _is_mostly_new(measures))
 
 
-def _continues(chain: Chain, now: End) -> bool:
+def _is_mostly_new(measures: Measures) -> bool:
+    return measures.new_words >= _MOSTLY_NEW and measures.new_amount > _A_PHRASE
+
+
+def _continues(chain: Chain, mark: Mark, now: End) -> bool:
     last = chain.ends[-1]
     if now.unrepeated == last.unrepeated:
         return now.usage.turns - last.usage.turns <= _LONGEST_LAP
@@ -198,6 +205,11 @@ def _continues(chain: Chain, now: End) -> bool:
         return False
     if chain.likeness == "stale":
         return now.rows - last.rows <= _STALE_GAP + 1
+    measures = mark.measures
+    if _is_mostly_new(measures) and not (
+        measures.prose or measures.delegates or measures.complains
+    ):
+        return False
     return now.rows - last.rows <= _LONGEST_GAP and now.news - last.news <= _MOST_NEWS
 
 

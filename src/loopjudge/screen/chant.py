@@ -14,6 +14,8 @@ _SHORTEST_IN_PROSE = 150
 _SHORTEST_ANYWHERE = 1500
 """Code, tables and encoded data repeat for good reasons, but seldom at such length."""
 _READ = 60_000
+# Not a rule, a margin or an array of numbers.
+_SAYS_SOMETHING = re.compile(r"[^\W\d_]|[!?]").search
 _SENTENCE_END = re.compile(r"[.!?。\n]")
 
 
@@ -41,7 +43,7 @@ def find_chant(message: str, *, is_prose: bool) -> tuple[int, str]:
             if (
                 size >= (_SHORTEST_IN_PROSE if is_plain else _SHORTEST_ANYWHERE)
                 and length >= _FEWEST_REPEATS * len(fragment)
-                and any(map(str.isalpha, fragment))
+                and _SAYS_SOMETHING(fragment)
             ):
                 return (length + 1) // len(fragment), fragment
     return _commonest_sentence(message) if is_prose and recurs else (0, "")

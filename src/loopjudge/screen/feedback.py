@@ -64,7 +64,12 @@ _SILENCE = re.compile(
     r"(?:[\W_]|exit|return|status|error|null|code\W*[01]\b)*+", re.IGNORECASE
 ).fullmatch
 _WORDS_AROUND_PLACEHOLDER = 8
-_WORDS_IN_A_ROW = 10
+_WORDS_IN_A_ROW = 3
+_CELL_EDGE = re.compile(r"\s*[\t|,:=()]\s*|\s{2,}")
+_STILL_OPEN = re.compile(
+    r"\b(?:still|is|are) (?:(?!miss|fail)\w+ing|in progress|queued)\b|\bnot (?:ready|yet)\b| yet\b"
+).search
+_NAMES_AN_ERROR = re.compile(r"\w(?:Error|Exception)\b|^\W*(?:error|fatal):", re.IGNORECASE).search
 
 
 class Feedback(NamedTuple):
@@ -191,7 +196,8 @@ def _failure(
         and vocabulary.UNDER_WAY.occur_in(wording)
     ):
         # Either the wait timed out and not the work, or one row of a report is still open.
-        pending = (cause == "slow" and is_short) or any(map(_is_an_open_row, lines))
+        is_running = cause == "slow" and is_short and b"running" in wording.words
+        pending = bool(is_running) or any(map(_is_an_open_row, lines))
     is_brief = len(lines) == 1 and len(text) <= SHORT // 2
     missed = is_brief and cause in ("other", "permanent") and vocabulary.MISS.occur_in(wording)
     outcome: Outcome = "miss" if missed else "ok" if flag is False else "failed"
@@ -199,11 +205,13 @@ def _failure(
 
 
 def _is_an_open_row(line: str) -> bool:
-    """As in "lint  pending", but not "Running the tests" or "Error running the tests"."""
-    first, *rest = line.split() or [""]
-    wording = Wording(" ".join(rest) or first)
-    is_a_row = len(rest) <= _WORDS_IN_A_ROW and not _reads_as_failure(line, Wording(line))
-    return _is_under_way(wording) and (is_a_row or vocabulary.STILL.occur_in(wording))
+    """As in "lint  pending" or "2 checks are still running", but not "Error running the tests"."""
+    if _STILL_OPEN(line):
+        return True
+    cells = _CELL_EDGE.split(line.strip())
+    values = cells[1:] or line.split()[-1:] * (line.count(" ") < _WORDS_IN_A_ROW)
+    states = (Wording(value) for value in values if value.count(" ") <= 1)
+    return any(map(vocabulary.UNDER_WAY.begin, states))
 
 
 def _complaint(lines: list[str]) -> str:
@@ -212,9 +220,9 @@ def _complaint(lines: list[str]) -> str:
     fallback = None
     for line in reversed(lines):
         wording = Wording(line)
-        if sum(map(bytes.isalpha, wording.words)) > 3 and (
-            b"not" in wording.words or _reads_as_failure(line, wording)
-        ):
+        is_telling = sum(map(bytes.isalpha, wording.words)) > 3
+        says_no = is_telling and (b"not" in wording.words or _reads_as_failure(line, wording))
+        if says_no or _NAMES_AN_ERROR(line):
             if _cause(wording) != "other":
                 return line
             fallback = fallback or line

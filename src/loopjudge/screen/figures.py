@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from loopjudge.screen import vocabulary
 from loopjudge.screen.calls import Call
-from loopjudge.screen.text import Words, split_words
+from loopjudge.screen.text import BREAK, Words, split_words
 
 _FOLLOWED = 8
 _SHORTEST_ID = 5
@@ -48,12 +48,14 @@ def find_movement(
     opaque = tries = True
     for at, old, new in changed[:_FOLLOWED]:
         beside = words[max(places[new] - 2, 0) : places[new] + 2]
-        is_meter = not vocabulary.METER_WORDS.isdisjoint(beside)
+        nearby = b" ".join(words[places[new] : places[new] + 5]).partition(BREAK)[0].split()
+        is_meter = not vocabulary.METER_WORDS.isdisjoint(beside + nearby)
         is_work = not is_meter and not vocabulary.WORK_DONE.isdisjoint(beside)
         is_meter |= not is_work and bool(vocabulary.TRIES(b" ".join(beside).decode()))
         tries &= is_meter
+        is_id = len(new) >= _SHORTEST_ID and not vocabulary.ID_WORDS.isdisjoint(beside)
         opaque &= len(new) >= _SHORTEST_ID and not (is_work and new.isdecimal())
-        if old.isdecimal() and new.isdecimal() and len(old + new) < 30 and not is_meter:
+        if old.isdecimal() and new.isdecimal() and len(old + new) < 30 and not (is_meter or is_id):
             rise = int(new) - int(old)
             direction = 1 if rise > 0 else -1
             # One that has gone both ways is no count.

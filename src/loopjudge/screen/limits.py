@@ -17,10 +17,11 @@ _SPELLED = "|".join(_NUMBERS)
 _NUMBER = rf"(?<![a-z\d.,#-])(\d{{1,4}}|{_SPELLED})"
 _UNITS = (
     "times|tries|attempts|retries|runs|samples|trials|repetitions|iterations|measurements|readings"
-    "|rounds|at most|mal|versuche|fois|essais|veces|intentos|vezes|volte|раз|次|回"
+    "|rounds|at most"
 )
+_OTHER_UNITS = "mal|versuche|fois|essais|veces|intentos|vezes|volte|раз|次|回"
 _FILLER = rf"(?!(?:{_SPELLED}) )(?:[a-z]{{3,12}} ){{0,2}}?"
-_COUNT = re.compile(rf"{_NUMBER}[ -]?{_FILLER}({_UNITS})(?![a-z])")
+_COUNT = re.compile(rf"{_NUMBER}[ -]?{_FILLER}({_UNITS}|{_OTHER_UNITS})(?![a-z])")
 _THINGS = re.compile(rf"{_NUMBER} {_FILLER}([a-z]{{3,12}}s)\b")
 _ANY_NUMBER = re.compile(rf"{_NUMBER} (?!sec|min|hour|day)[^\W\d]")
 _DURATION = re.compile(rf"{_NUMBER} ?(min|hour|hr)")
@@ -40,7 +41,7 @@ _ABOUT_RETRYING = re.compile("|".join(_RETRY_HINTS))
 _BOUND = re.compile("at most|up to|no more than|max|limit|give up|stop after")
 _TAKING_SAMPLES = re.compile(r"\W*(?:do|run|take|perform|collect|draw|roll|fire|trigger|measure) $")
 _HINTS = (*_RETRY_HINTS, "at most", " times", "minutes", "hours")
-_MOST_REPEATS, _MOST_THINGS = 200, 50
+_MOST_THINGS = 50
 _READ, _BRIEF = 3000, 500
 _LIMITS_KEPT = 8
 
@@ -91,7 +92,11 @@ def _counts(text: str, in_a_result: bool) -> Iterator[Limit]:
     for match in (*_COUNT.finditer(text), *(() if in_a_result else _THINGS.finditer(text))):
         clause = _CLAUSE_EDGE.split(text[max(match.start() - 120, 0) : match.start()])[-1]
         around = _around(match)
-        if _RATE_OR_RATIO.match(text, match.end()) or _value(match) > _MOST_REPEATS:
+        # In other languages an order cannot be told from a statement, but it is seldom a large one.
+        is_doubtful = (
+            match.re is _COUNT and match[2] in _OTHER_UNITS and _value(match) > _MOST_THINGS
+        )
+        if is_doubtful or _RATE_OR_RATIO.match(text, match.end()):
             continue
         if match.re is _THINGS:
             if _TAKING_SAMPLES.match(clause):

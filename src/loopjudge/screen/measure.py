@@ -84,6 +84,9 @@ class Measures(NamedTuple):
     """Of the words that no call has used, those that the task or a result gave."""
     named: float
     """The result names something that was added."""
+    names_kept: float
+    """It names something that was in both calls, as an error does that the change left alone."""
+    only_flags: float
     renumbered: float
     narrows: float
     undoes: float
@@ -175,6 +178,7 @@ class _Asked(NamedTuple):
     likeness: float
     group: int | None
     added: set[bytes]
+    kept: set[bytes]
     dropped: int
     listed: float
     renumbered: bool
@@ -255,7 +259,7 @@ class Measurer:
         if earlier and earlier.numbers != numbers:
             before = earlier.numbers.split()
             movement, directions = find_movement(before, numbers.split(), directions, got.changing)
-        is_noise = movement.counts_tries or (failed and movement.opaque and not movement.falls)
+        is_noise = movement.counts_tries or (failed and movement.opaque and not movement.steady)
         was_told = new_reply > NEW_REPLY
         exact = past is not None and (not movement.moved or is_noise) and not moved_on
         exact = exact and not (step.tool and was_told)
@@ -291,6 +295,7 @@ class Measurer:
         is_bookkeeping = is_receipt and (call.is_note or is_idle) and not moved_on
 
         size, added = max(got.size, 1), len(asked.added)
+        flags = "".join(word for word in call.text[:SHORT].lower().split(" ") if word[:1] == "-")
         seconds = step.time - self.last_time if step.time and self.last_time else 0
         measures = Measures(
             size=math.log1p(got.size + len(got.numbers)),
@@ -322,6 +327,8 @@ class Measurer:
             recycled=max(1 - asked.new_words / added, 0) if added else 0.0,
             listed=asked.listed,
             named=0 < added <= 4 and _names_one(body.text, asked.added),
+            names_kept=failed and len(asked.kept) <= 8 and _names_one(body.text, asked.kept),
+            only_flags=0 < added <= 4 and all(f"-{word.decode()}" in flags for word in asked.added),
             renumbered=asked.renumbered,
             narrows=asked.narrows,
             undoes=call.kind == "edit" and past_call is not None and added + asked.dropped > 0,
@@ -391,16 +398,20 @@ class Measurer:
         opening = call.text[:SHORT]
         remember(self.tools, call.names, opening, _MOST_TOOLS)
         added: set[bytes] = set()
+        kept: set[bytes] = set()
         dropped, renumbered, is_narrower = 0, False, False
         if last is not None and last != opening:
             old, new = read_words(last), words if len(call.text) <= SHORT else read_words(opening)
             were, are = {*old.plain, *old.numbers}, {*new.plain, *new.numbers}
             added, dropped = are - were - {BREAK}, len(were - are)
+            kept = {word for word in are & were if len(word) >= _SHORTEST_QUOTE}
             renumbered = old.plain == new.plain and len(old.numbers) == len(new.numbers) > 0
             is_narrower = renumbered and narrows(old, new)
         size = len(words.plain) + len(words.numbers)
         if is_known:
-            return _Asked(size, 0, 0.0, 1.0, None, added, dropped, 0.0, renumbered, is_narrower)
+            return _Asked(
+                size, 0, 0.0, 1.0, None, added, kept, dropped, 0.0, renumbered, is_narrower
+            )
         singles, grams = ngrams(
             [*words.plain, *words.numbers, BREAK, call.tool.encode(errors="replace")]
         )
@@ -419,6 +430,7 @@ class Measurer:
             likeness,
             near,
             added,
+            kept,
             dropped,
             listed,
             renumbered,

@@ -112,6 +112,11 @@ def rule(cycles: Cycles, probability: float, settings: Settings) -> Ruling:
     may_be_waiting = _may_be_waiting(cycles)
     if _advances(cycles):
         return _benign(cycles, min(probability, _EXCUSED), may_be_waiting)._replace(by_rule=True)
+    if may_be_waiting and is_overdue and cycles.always("troubled") and cycles.always("same_call"):
+        why = "The checks have gone on too long, and each reports the same trouble."
+        return Ruling(
+            "suspected_loop", CERTAIN, why, threshold, cycles.is_fruitless, True, by_rule=True
+        )
     by_rule = _is_exact(cycles) and not may_be_waiting
     if by_rule and chain.count >= threshold:
         probability = max(probability, CERTAIN)
@@ -241,7 +246,8 @@ def _benign(cycles: Cycles, probability: float, may_be_waiting: bool) -> Ruling:
     if is_watching and cycles.mark.measures.same_call and not cycles.mostly("changed"):
         why = "These look like status checks on something still under way."
         return Ruling("benign_polling", probability, why, threshold, waiting=True)
-    if likeness == "result" and cycles.mark.feedback.outcome in ("failed", "miss"):
+    is_unmoved = likeness == "result" and not cycles.mostly("moved")
+    if is_unmoved and cycles.mark.feedback.outcome in ("failed", "miss"):
         why = "Each attempt may still rule something out."
         return Ruling("benign_hypothesis_testing", probability, why, threshold)
     return Ruling("progressing", probability, "It looks more like work than a loop.", threshold)

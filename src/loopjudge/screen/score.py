@@ -16,27 +16,39 @@ from numpy.typing import NDArray
 from loopjudge.screen.chains import FEATURES
 
 PARAMETERS = "score.json"
+DEPTH = 6
 
 
 class Score:
     def __init__(self, parameters: dict[str, Any]) -> None:
-        self._places = np.array([FEATURES.index(name) for name in parameters["features"]], np.intp)
-        self._trees: list[Any] = parameters["trees"]
-        self._slope, self._offset = parameters["slope"], parameters["offset"]
+        self._parameters = parameters
         self.floor: float = parameters["floor"]
         """The probability for a run in which nothing is repeated often enough to be scored."""
 
     def __call__(self, features: NDArray[np.floating]) -> float:
-        return 1 / (1 + math.exp(-self._slope * self.total(features) - self._offset))
+        logit = self._parameters["slope"] * self.total(features) + self._parameters["offset"]
+        return 1 / (1 + math.exp(-logit))
 
     def total(self, features: NDArray[np.floating]) -> float:
-        values, total = features[self._places].tolist(), 0.0
-        for node in self._trees:
-            while type(node) is list:
-                feature, cut, below, above = node
-                node = above if values[feature] > cut else below
-            total += node
-        return total
+        """All trees are walked at once. A node's two children are neighbours."""
+        places, cuts, children, values = self._nodes
+        nodes = np.arange(len(self._parameters["trees"]))
+        for _ in range(DEPTH):
+            nodes = children[nodes] + (features[places[nodes]] > cuts[nodes])
+        return float(values[nodes].sum())
+
+    @functools.cached_property
+    def _nodes(self) -> list[NDArray[Any]]:
+        """For each, its feature, cut, first child and value. A leaf is its own child."""
+        places = [FEATURES.index(name) for name in self._parameters["features"]]
+        nodes, rows = list(self._parameters["trees"]), []
+        for number, node in enumerate(nodes):  # it grows as it is read
+            if isinstance(node, list):
+                rows.append((places[node[0]], node[1], len(nodes), 0.0))
+                nodes += node[2:]
+            else:
+                rows.append((0, math.inf, number, node))
+        return [np.array(column) for column in zip(*rows, strict=True)]
 
 
 @functools.cache

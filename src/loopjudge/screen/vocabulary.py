@@ -34,6 +34,10 @@ class Phrases:
                     return True
         return False
 
+    def begin(self, text: Wording) -> bool:
+        first = text.joined[1:].partition(b" ")[0]
+        return text.joined.startswith(tuple(self._by_first_word.get(first, ())))
+
 
 def _set(listing: str) -> frozenset[str]:
     return frozenset(listing.split())
@@ -43,7 +47,7 @@ def _set(listing: str) -> frozenset[str]:
 
 REMARK_KEYS = _set(
     "description explanation thought thoughts reason reasoning rationale justification intent "
-    "purpose why"
+    "purpose why note comment attempt retry"
 )
 COMMENTARY_KEYS = REMARK_KEYS | _set(
     "timeout timeout_ms security_risk request_id idempotency_key trace_id"
@@ -182,6 +186,7 @@ TROUBLE = re.compile(
 ).search
 """Stems, since states are often written as one word."""
 TRIES = re.compile(r"restart|retr[yi]|reconnect|attempt|tries|failures|lag|poll").search
+ID_WORDS = frozenset(b"id ticket ref reference job run order case incident trace handle".split())
 WORK_DONE = frozenset(
     b"of done left remaining processed completed complete passed passing rows records items files "
     b"progress percent pct position ready copied uploaded downloaded bytes mb gb epoch page total "
@@ -197,7 +202,8 @@ WAITING = Phrases("""
 """)
 MANY = Phrases("""
     each, every, all, one by one, at a time, list, queue, through, remaining, rest, next, alle,
-    jede, jeden, chaque, tous, toutes, cada, todos, todas, tutti, ogni, все, каждый, 每, 所有, すべて
+    jede, jeden, chaque, tous, toutes, cada, todos, todas, tutti, ogni, все, каждый,
+    每, 所有, すべて
 """)
 
 NUDGE = Phrases("""
