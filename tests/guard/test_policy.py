@@ -260,6 +260,38 @@ def test_a_small_change_to_a_whole_file_lifts_a_refusal():
     assert auditor.before(*CALL).action == "continue"
 
 
+@pytest.mark.parametrize(
+    ("args", "error"),
+    [
+        ({"command": "npm test"}, "1 failing\n2 pending\nAssertionError: expected 1 to equal 2"),
+        ({"command": "cargo build"}, "Compiling\nerror: could not compile foo"),
+        ({"command": "sleep 1; python x.py"}, "NameError: name 'x' is not defined"),
+        ({"block_id": "a"}, "That is the wrong block"),
+        ({"selector": "#go", "wait_ms": 100}, "Element #go not found"),
+    ],
+)
+def test_a_faint_sign_of_waiting_does_not_excuse_a_failing_call(args, error):
+    assert actions(fail(Auditor(TASK, clock=None), 8, tool="do", args=args, result=error)) == LADDER
+
+
+def test_writing_data_that_repeats_is_no_loop():
+    auditor, rows = Auditor(TASK), "widget,1\n" * 300
+    calls = [{"path": f"{prose(n, 1)}.csv", "content": rows} for n in range(4)]
+    assert trips(attempt(auditor, "write_file", call, "ok", False) for call in calls) == {}
+
+
+def test_a_large_group_of_calls_that_comes_round_is_a_loop():
+    auditor = Auditor(TASK, audit_periodically=False)
+    turns = [[attempt(auditor, args={"id": n}, group=g) for n in range(150)] for g in range(8)]
+    assert turns[-1][-1].action == "stop"
+
+
+def test_a_loop_may_follow_the_shortest_retry():
+    auditor = Auditor(TASK, clock=None, min_cycles=2)
+    fail(auditor, 1, result="403 Forbidden")
+    assert actions(fail(auditor, 9, result="503 Service Unavailable"))[-1] == "stop"
+
+
 def test_a_call_that_only_says_done_is_given_longer():
     auditor = Auditor("Empty the stack.")
     decisions = [attempt(auditor, "pop", {}, "removed one item", False) for _ in range(30)]

@@ -88,7 +88,8 @@ def test_the_screens_own_memory_is_only_a_cache(cache, failures):
     auditor = Auditor(TASK)
     for number in range(70):
         work(auditor, number)
-    fail(auditor, failures)
+    args = {"name": "Ada", "biography": prose(0, 900)}
+    fail(auditor, failures, args=args)
     state = auditor.save()
     state["monitor"]["cache"] = cache and state["monitor"]["cache"] | cache
-    assert actions(fail(Auditor.restore(state), 8 - failures)) == LADDER[failures:]
+    assert actions(fail(Auditor.restore(state), 8 - failures, args=args)) == LADDER[failures:]

@@ -31,7 +31,10 @@ def test_the_budget_holds_by_a_real_tokenizer(kind, budget):
         Step(text(), {"q": text()}, text(), reasoning=text(), heard=(Message("reply", text()),))
         for _ in range(60)
     ]
-    shown = evidence(case_of([*steps, *[FAILURE] * 9], text()), evidence_tokens=budget)
+    shown = evidence(
+        case_of([*steps, *[FAILURE] * 9], text(), ask_probability=1, warn_probability=1),
+        evidence_tokens=budget,
+    )
     assert budget * 0.3 < len(load_litellm().encode("gpt-4", shown)) <= budget
 
 
@@ -134,10 +137,10 @@ def test_an_enormous_candidate_keeps_its_ends_and_says_what_is_missing():
 @pytest.mark.parametrize("fragment", ["Qx7b", "and so ", "再试一次", "!", "Let me check it.\n"])
 @pytest.mark.parametrize("noun", ["message", "call"])
 def test_a_degenerate_message_is_marked(fragment, noun):
-    text = f"{words(1, 60)} {fragment * 700} {words(2, 60)}"
+    text = f"{words(1, 60)} {fragment * 1700} {words(2, 60)}"
     step = Step(reasoning=text) if noun == "message" else Step("write", {"a": [text], "b": 1}, "ok")
     shown = evidence(case_of([*fresh_steps(400), step, *fresh_steps(400, 1000)]))
-    assert re.search(rf"\[the {noun} repeats «.+» (699|700) times", line_of(shown, 401))
+    assert re.search(rf"\[the {noun} repeats «.+» (1699|1700) times", line_of(shown, 401))
 
 
 def test_rules_and_indentation_are_not_degenerate():

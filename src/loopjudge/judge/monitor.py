@@ -66,12 +66,15 @@ class Monitor:
         """Take the next step, hearing `step.heard` first. A refused step is one more cycle of the
         open episode."""
         screen, short = self.screen, shorten(step)
-        is_rebuilt = screen.current is not None and screen.current.id == self.rebuilt_episode
-        screen.observe(short if is_rebuilt else step)
+        screen.observe(short if self._is_rebuilt else step)
         start = screen.open.opening.steps + 1 if screen.open else None
         self.window.add(self.step_count, short, start)
         if len(screen.closed) > _CLOSED_KEPT + 2:
             screen.closed = _worth_keeping(screen.closed)
+
+    @property
+    def _is_rebuilt(self) -> bool:
+        return self.screen.current is not None and self.screen.current.id == self.rebuilt_episode
 
     @property
     def standing(self) -> Standing | None:
@@ -92,6 +95,7 @@ class Monitor:
     def tried(self, tool: str, args: Any) -> bool:
         """Whether this call was already made in the episode of `standing`, with no edit since:
         one that is much like the others may still be the one that works."""
+        args = shorten(Step(tool, args)).args if self._is_rebuilt else args
         track, call, measurer = (
             self.screen.current,
             read_call(tool, args),

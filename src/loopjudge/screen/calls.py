@@ -30,6 +30,7 @@ _FIRST_WORDS = re.compile(r"([\w-]{1,40})(?: ([a-z]{2,12})(?!\S))?")
 _WRITES_A_FILE = re.compile(r"\bsed -i|\bperl -p?i|\bgit apply|(?<![\d&=<>-])>>? ?(?!/dev/)[\w./~]")
 _QUOTED = re.compile(r"\"[^\"]{0,300}\"|'[^']{0,300}'")
 _PAUSE = re.compile(r"[Ss]leep[ (]+[-\d$]|--wait|--watch")
+_NAMES_A_PAUSE = re.compile(r"wait|delay|sleep|backoff|block(?:ing)?$").match
 _CODE_SIGNS = re.compile(r"[=(){}|<>_\\/&]|\s-")
 _SENTENCE = re.compile(r"[A-Z][a-z']*(?: [\w,'-]+){4,60}\.").fullmatch
 _FILE_OF_NOTES = re.compile(
@@ -73,7 +74,8 @@ class _Signature(NamedTuple):
     names: str
     is_note: bool
     asks_status: bool
-    pauses: bool
+    pauses: tuple[str, ...]
+    """Arguments that ask for a wait."""
 
 
 def read_talk(message: str) -> Call:
@@ -107,30 +109,32 @@ def read_call(tool: str, args: Any) -> Call:
         is_prose=" " not in command and _is_prose(longest),
         is_note=signature.is_note or _looks_like_a_note(kind, texts, command),
         asks_status=signature.asks_status or _asks_status((command or longest)[:80]),
-        pauses=signature.pauses
+        pauses=any(_is_a_pause(name, args[name]) for name in signature.pauses)
         or kind == "wait"
         or bool(_PAUSE.search(command or longest, 0, 200)),
     )
 
 
-def _dispatched(tool: str, args: Any) -> tuple[str, dict[Any, Any]]:
+def _dispatched(tool: str, args: Any, depth: int = 0) -> tuple[str, dict[Any, Any]]:
     """The real tool and its arguments, where the call only names them."""
     if not isinstance(args, dict):
         return tool, {} if args is None else {"": args}
+    if depth > _DEEPEST:
+        return tool, args
     for naming in vocabulary.TOOL_KEYS if len(args) > 1 or "name" not in args else ():
         name = args.get(naming)
         if isinstance(name, str) and _NAME(name):
             rest = {key: value for key, value in args.items() if key != naming}
             packed = next((key for key in vocabulary.ARGUMENT_KEYS if key in rest), None)
             if packed is not None:
-                return _dispatched(name, _parsed(rest[packed]))
+                return _dispatched(name, _parsed(rest[packed]), depth + 1)
             if "tool" in naming:
                 return name, rest
     if len(args) == 2:  # whatever they are called: one name, and the arguments beside it
         name, packed = sorted(args.values(), key=lambda value: isinstance(value, dict))
         is_tool = isinstance(name, str) and _NAME(name) and _kind_of_name(tool[:100]) == "run"
         if is_tool and isinstance(packed, dict):
-            return _dispatched(name, packed)
+            return _dispatched(name, packed, depth + 1)
     return tool, args
 
 
@@ -163,9 +167,7 @@ def _signature(tool: str, arguments: tuple[Any, ...]) -> _Signature:
         names=" ".join([tool, *map(str, inputs)]),
         is_note=is_note and kind not in ("read", "search"),
         asks_status=not vocabulary.STATUS_WORDS.isdisjoint(words),
-        pauses=any(
-            str(name).startswith(("wait", "delay", "sleep", "backoff", "block")) for name in named
-        ),
+        pauses=tuple(name for name in named if _NAMES_A_PAUSE(str(name))),
     )
 
 
@@ -209,6 +211,11 @@ def _looks_like_a_note(kind: Kind, texts: list[str], command: str) -> bool:
     if kind == "edit":
         return any(_FILE_OF_NOTES(text) for text in texts if len(text) < _COMMAND_READ)
     return kind == "run" and len(texts) == 1 and not command and bool(_SENTENCE(texts[0]))
+
+
+def _is_a_pause(name: str, value: Any) -> bool:
+    is_brief = name.lower().endswith("ms") and isinstance(value, int | float) and value < 1000
+    return bool(value) and not is_brief
 
 
 def _asks_status(command: str) -> bool:

@@ -20,7 +20,7 @@ LIKENESSES: tuple[Likeness, ...] = ("exact", "result", "call", "stale")
 FEWEST_RECORDED = 3
 FIRST_KEPT, MOST_KEPT = 6, 30
 
-_MOST_CHAINS = 3 * STEPS_KEPT
+_MOST_CHAINS, _SWEEP_STEPS = 1000, 16
 _LONGEST_GAP, _LONGEST_LAP = 24, 100
 _SHORT_LAP = 6
 _STALE_PATIENCE = 1.5
@@ -32,7 +32,9 @@ _MOSTLY_NEW, _A_PHRASE = 0.5, math.log1p(6)
 _LAPS_READ = 4
 _WIDTH = len(Measures._fields)
 _SPANS = (10, 30)
-_AT = {name: place for place, name in enumerate(Measures._fields)}
+_COUNTED = ("exact", "same_call", "same_answer", "failed")
+_USUAL = 5
+"""The score was fitted at this `min_cycles`, so counts are scaled to it."""
 
 
 class End(NamedTuple):
@@ -102,8 +104,10 @@ class Chains:
         self._sums[now.rows % STEPS_KEPT] = self._sums[(now.rows - 1) % STEPS_KEPT] + measures
         self.recent.append(before)
         del self.recent[:-_LONGEST_LAP]
+        if now.rows % _SWEEP_STEPS == 0:
+            self.by_key = {key: c for key, c in self.by_key.items() if _is_alive(c, now)}
         chains = {}
-        for likeness, key in self._keys(mark, now):
+        for likeness, key in self._keys(mark):
             chain = self.by_key.get(key)
             if chain is None or not _continues(chain, mark, now):
                 chain = Chain(likeness, [now], before)
@@ -128,7 +132,7 @@ class Chains:
         threshold: int,
         task: tuple[bool, bool, bool],
     ) -> NDArray[np.float64]:
-        """In the order of FEATURES."""
+        """In the order of FEATURES. `task` is what the task leads one to expect."""
         now, sums = lead.ends[-1], self._sums
         rows = self._rows(lead)
         laps = len(rows) - 1
@@ -137,16 +141,12 @@ class Chains:
         latest = sums[rows[-1]]
         spans = [min(size, now.rows - self.first_row) for size in _SPANS]
         windows = (latest - sums[[rows[-1] - size for size in spans]]) / np.array(spans)[:, None]
-        counts = [
-            min(chains[k].count * 5 / threshold, 15) if k in chains else 0 for k in LIKENESSES
-        ]
+        counts = {key: min(c.count * _USUAL / threshold, 3 * _USUAL) for key, c in chains.items()}
         first = lead.ends[-laps - 1]
-        totals = (windows[-1] * spans[-1])[
-            [_AT[n] for n in ("exact", "same_call", "same_answer", "failed")]
-        ]
+        totals = (windows[-1] * spans[-1])[list(map(Measures._fields.index, _COUNTED))]
         facts = [
-            *counts,
-            min(lead.count * 5 / threshold, 15),
+            *(counts.get(likeness, 0) for likeness in LIKENESSES),
+            counts[lead.likeness],
             LIKENESSES.index(lead.likeness),
             span / laps,
             (now.news - first.news) / laps,
@@ -166,7 +166,7 @@ class Chains:
         ]
         return [row % STEPS_KEPT for row in (ends if len(ends) > 1 else [now - 1, now])]
 
-    def _keys(self, mark: Mark, now: End) -> list[tuple[Likeness, str]]:
+    def _keys(self, mark: Mark) -> list[tuple[Likeness, str]]:
         measures = mark.measures
         keys: list[tuple[Likeness, str]] = [("exact", f"e{mark.pair:x}")]
         if mark.result_group is not None:
@@ -198,6 +198,12 @@ def _is_mostly_new(measures: Measures) -> bool:
 
 
 def _continues(chain: Chain, mark: Mark, now: End) -> bool:
+    measures = mark.measures
+    may_be_reworded = measures.prose or measures.delegates or measures.complains
+    return _is_alive(chain, now) and bool(may_be_reworded or not _is_mostly_new(measures))
+
+
+def _is_alive(chain: Chain, now: End) -> bool:
     last = chain.ends[-1]
     if now.unrepeated == last.unrepeated:
         return now.usage.turns - last.usage.turns <= _LONGEST_LAP
@@ -205,11 +211,6 @@ def _continues(chain: Chain, mark: Mark, now: End) -> bool:
         return False
     if chain.likeness == "stale":
         return now.rows - last.rows <= _STALE_GAP + 1
-    measures = mark.measures
-    if _is_mostly_new(measures) and not (
-        measures.prose or measures.delegates or measures.complains
-    ):
-        return False
     return now.rows - last.rows <= _LONGEST_GAP and now.news - last.news <= _MOST_NEWS
 
 
@@ -224,10 +225,7 @@ FEATURES = (
     "task.waits",
     "task.many",
     "task.count",
-    "recent.exact",
-    "recent.same_call",
-    "recent.same_answer",
-    "recent.failed",
+    *(f"recent.{name}" for name in _COUNTED),
     *(
         f"{part}.{name}"
         for part in ("step", "ends", "between", *(f"last{n}" for n in _SPANS))

@@ -67,7 +67,8 @@ _WORDS_AROUND_PLACEHOLDER = 8
 _WORDS_IN_A_ROW = 3
 _CELL_EDGE = re.compile(r"\s*[\t|,:=()]\s*|\s{2,}")
 _STILL_OPEN = re.compile(
-    r"\b(?:still|is|are) (?:(?!miss|fail)\w+ing|in progress|queued)\b|\bnot (?:ready|yet)\b| yet\b"
+    r"\b(?:still|is|are) (?:(?!miss|fail)\w+ing|in progress|queued)\b|\bnot (?:ready|yet)\b"
+    r"| yet\b|_pending\b"
 ).search
 _NAMES_AN_ERROR = re.compile(r"\w(?:Error|Exception)\b|^\W*(?:error|fatal):", re.IGNORECASE).search
 
@@ -82,7 +83,12 @@ class Feedback(NamedTuple):
     negative: bool = False
     """It holds a word of denial, such as "not" or "already"."""
     troubled: bool = False
-    """It speaks of a crash, an end or another try."""
+    """It speaks of a crash or an end."""
+
+    @property
+    def names_an_error(self) -> bool:
+        """As a compiler or a traceback does, which waiting does not mend."""
+        return self.cause not in ("transient", "slow") and bool(_NAMES_AN_ERROR(self.complaint))
 
 
 def read_feedback(result: str | None, error: bool | None, call: Call, body: Body) -> Feedback:
@@ -116,6 +122,8 @@ def read_feedback(result: str | None, error: bool | None, call: Call, body: Body
         # Where the frame is nearly all there is, it may be the frame that says so.
         said = Wording(result) if len(wording.words) <= 3 and len(result) <= SHORT else wording
         pending = pending or _is_under_way(said) or vocabulary.COME_BACK.occur_in(wording)
+    elif not is_short:
+        pending = pending or ("still " in text.lower() and bool(_STILL_OPEN(text.lower())))
     outcome: Outcome = "ok"
     if is_silent:
         outcome = "miss" if call.kind == "search" else "silent"

@@ -6,6 +6,8 @@ import difflib
 from loopjudge.errors import UsageError
 from loopjudge.screen.rules import Cycles
 
+_LONGEST_FLIP = 4
+
 # What each shows, after "5 times, ". Of an episode's names, the first in this list speaks for it.
 PATTERNS = {
     "chanting": "one message repeated the same words",
@@ -50,6 +52,7 @@ def name_patterns(cycles: Cycles, *, summarised: bool, stall_steps: int) -> list
         return ["malformed_calls" if measures.failed else "talk_without_action"]
     blocked = cycles.failed and (is_exact or bool(measures.same_complaint))
     returns = bool(measures.same_call and measures.added + measures.dropped > 0)
+    flips = returns and mark.retraces and mark.period <= _LONGEST_FLIP
     repeats = bool(measures.same_call and measures.same_answer)
     fits = {
         "malformed_calls": cause == "malformed",
@@ -65,7 +68,7 @@ def name_patterns(cycles: Cycles, *, summarised: bool, stall_steps: int) -> list
         "permanent_blocker": blocked and measures.same_call and cause in ("permanent", "slow"),
         "repeated_edit": kind in ("edit", "action") and not is_stale,
         "piling_edit": kind == "edit" and measures.same_call and not returns,
-        "alternation": kind in ("edit", "action", "delegate") and returns,
+        "alternation": kind in ("edit", "action", "delegate") and flips,
         "same_answer": chain.likeness == "result" and not (measures.same_call or cycles.failed),
         "status_checks": measures.same_call and not repeats and cycles.mostly("pending"),
         "window_count": repeats and not is_stale and cycles.is_fruitless,

@@ -221,6 +221,9 @@ def _may_be_waiting(cycles: Cycles) -> bool:
     """Nothing says so plainly, but a wait could look like this."""
     if cycles.mostly("permanent") and not cycles.mostly("pauses"):
         return False
+    is_hasty = not cycles.task.waits and min(cycles.gaps, default=0) < 2 * _RETRY_SECONDS
+    if cycles.mark.feedback.names_an_error and is_hasty and cycles.chain.likeness == "exact":
+        return False
     if cycles.always("hidden") and cycles.mark.call.kind == "wait":
         return False
     looks = cycles.mostly("asks_status") and not cycles.mostly("complains")

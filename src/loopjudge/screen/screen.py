@@ -137,7 +137,7 @@ class Screen:
         elif kind == "summary":
             memory.summarised_at = self.now.usage.steps
         else:
-            novelty = memory.measurer.read(message.text)
+            novelty = memory.measurer.novelty.of_message(message.text)
             memory.reply = sample(message.text, 4 * SHORT)
             memory.new_reply = novelty if kind == "reply" else 0.0
             if memory.new_reply > NEW_REPLY:
@@ -169,7 +169,7 @@ class Screen:
         memory = self.memory
         memory.measurer, memory.chains = Measurer(), Chains(self.now.rows)
         memory.reply, memory.new_reply, memory.note_tools = "", 0.0, []
-        memory.measurer.read(self.task)
+        memory.measurer.novelty.of_message(self.task)
 
     def _measure(self, step: Step) -> Mark | None:
         """None for a step that is no attempt: bookkeeping, or a call of an exempt tool."""
@@ -218,12 +218,8 @@ class Screen:
         if not (counts or lead.likeness == "exact" or (self.open and self.open.is_loop)):
             return None
         cycles = Cycles(lead, mark, memory.chains.laps(lead), threshold, memory.task)
-        features = memory.chains.features(
-            chains,
-            lead,
-            threshold,
-            (memory.task.waits, memory.task.has_many, cycles.is_within_count),
-        )
+        expected = (memory.task.waits, memory.task.has_many, cycles.is_within_count)
+        features = memory.chains.features(chains, lead, threshold, expected)
         ruling = rule(cycles, self._score(features), settings)
         is_notable = ruling.label != "progressing" or ruling.probability >= settings.ask_probability
         if is_notable or ruling.probability > self.loop_probability:
@@ -268,7 +264,11 @@ class Screen:
             return lead.ends[0].usage.steps <= track.tried_at or self.current is track
         # Waiting that has ended is one episode, and a loop that follows it another.
         is_excused = track.counts and track.ruling.label in ("benign_polling", "benign_retry")
-        if is_excused and ruling.is_loop and lead.ends[0].usage.steps > track.ends[2].usage.steps:
+        if (
+            is_excused
+            and ruling.is_loop
+            and lead.ends[0].usage.steps > track.ends[:3][-1].usage.steps
+        ):
             return False
         return lead.ends[0].usage.steps <= track.tried_at
 
@@ -280,7 +280,7 @@ class Screen:
         if "chanting" in self._settings.disabled_detectors:
             return
         repeats, fragment = find_chant(step.reasoning, is_prose=True)
-        if not repeats and mark and step.tool:
+        if not repeats and mark and step.tool and mark.feedback.complaint:  # data may repeat
             repeats, fragment = find_chant(mark.call.text, is_prose=False)
         threshold, track = self._settings.min_cycles, self.open
         if repeats < FEWEST_RECORDED or (

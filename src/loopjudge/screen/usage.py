@@ -39,8 +39,8 @@ class Usage(NamedTuple):
 
     def less(self, used: "Usage") -> "Usage":
         """The totals as they were before some steps, as far as can be told."""
-        counts = {n: max(getattr(self, n) - getattr(used, n), 0) for n in self._fields[:-2]}
-        return Usage()._replace(**counts)
+        counts = [max(getattr(self, n) - getattr(used, n), 0) for n in self._fields[:-2]]
+        return Usage._make([*counts, None, None])
 
 
 def _estimate_tokens(step: Step) -> int:
