@@ -83,12 +83,12 @@ def test_a_suspected_loop_goes_on():
 
 
 @pytest.mark.parametrize("cache", [{}, {"version": "another"}, {"memory": ["damaged"]}])
-@pytest.mark.parametrize("failures", [2, 3, 5, 7])
-def test_the_screens_own_memory_is_only_a_cache(cache, failures):
+@pytest.mark.parametrize(("failures", "words"), [(2, 9), (3, 900), (5, 900), (7, 900)])
+def test_the_screens_own_memory_is_only_a_cache(cache, failures, words):
     auditor = Auditor(TASK)
     for number in range(70):
         work(auditor, number)
-    args = {"name": "Ada", "biography": prose(0, 900)}
+    args = {"name": "Ada", "biography": prose(0, words)}
     fail(auditor, failures, args=args)
     state = auditor.save()
     state["monitor"]["cache"] = cache and state["monitor"]["cache"] | cache

@@ -68,7 +68,8 @@ _WORDS_IN_A_ROW = 3
 _CELL_EDGE = re.compile(r"\s*[\t|,:=()]\s*|\s{2,}")
 _STILL_OPEN = re.compile(
     r"\b(?:still|is|are) (?:(?!miss|fail)\w+ing|in progress|queued)\b|\bnot (?:ready|yet)\b"
-    r"| yet\b|_pending\b"
+    r"| yet\b|_pending\b",
+    re.IGNORECASE,
 ).search
 _NAMES_AN_ERROR = re.compile(r"\w(?:Error|Exception)\b|^\W*(?:error|fatal):", re.IGNORECASE).search
 
@@ -123,7 +124,7 @@ def read_feedback(result: str | None, error: bool | None, call: Call, body: Body
         said = Wording(result) if len(wording.words) <= 3 and len(result) <= SHORT else wording
         pending = pending or _is_under_way(said) or vocabulary.COME_BACK.occur_in(wording)
     elif not is_short:
-        pending = pending or ("still " in text.lower() and bool(_STILL_OPEN(text.lower())))
+        pending = pending or ("still " in text.lower() and bool(_STILL_OPEN(text)))
     outcome: Outcome = "ok"
     if is_silent:
         outcome = "miss" if call.kind == "search" else "silent"
