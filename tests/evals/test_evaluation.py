@@ -1,3 +1,4 @@
+import shutil
 import subprocess
 import sys
 
@@ -162,7 +163,7 @@ def test_a_folder_with_no_data_is_an_error(tmp_path):
 
 def test_a_label_with_no_run_is_an_error(tmp_path):
     (tmp_path / "web").mkdir()
-    (tmp_path / "web" / "runs.jsonl").write_text('{"format": "loopjudge-steps", "version": 1}\n{}')
+    shutil.copyfile(OWN_CASES / "traces" / "crashing-pod.jsonl", tmp_path / "web" / "runs.jsonl")
     (tmp_path / "web" / "labels.csv").write_text("id,looping,source\nlost,Yes,shop\n")
     with pytest.raises(InputError, match="no run has the id 'lost'"):
         load(tmp_path)
