@@ -45,7 +45,8 @@ def find_chant(message: str, *, is_prose: bool) -> tuple[int, str]:
                 and length >= _FEWEST_REPEATS * len(fragment)
                 and _SAYS_SOMETHING(fragment)
             ):
-                return (length + 1) // len(fragment), fragment
+                # The last copy may lack the space that follows the others.
+                return (length + (len(fragment) > 1)) // len(fragment), fragment
     return _commonest_sentence(message) if is_prose and recurs else (0, "")
 
 
